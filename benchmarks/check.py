@@ -23,8 +23,8 @@ from speaker_localization.core.check.survey import Survey
 from speaker_localization.core.directions import unit_vector
 from speaker_localization.core.scoring import score
 from speaker_localization.files.poses import read_poses
+from speaker_localization.files.shipped import load_weights
 from speaker_localization.files.truth import read_truth
-from speaker_localization.files.weights import load_weights
 from speaker_localization.simulation.cases import load_sound, write_case
 from speaker_localization.simulation.description import Scene
 from speaker_localization.simulation.scene import render

@@ -21,9 +21,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from speaker_localization.core.streams.stamps import stamp_of
-from speaker_localization.files.weights import DATA
-from speaker_localization.nodes.demo_player import node_command
-from speaker_localization.nodes.private_domain import private_domain
+from speaker_localization.files.shipped import DATA
+from speaker_localization.nodes.clients.demo_player import node_command
+from speaker_localization.nodes.clients.private_domain import private_domain
 
 SETTLE_S = 3
 

@@ -213,7 +213,7 @@ def nodes(seconds):
     """CPU of the live nodes at 96 kHz, in one process and in three. Needs ROS 2, on Linux."""
     import live
 
-    from speaker_localization.nodes.demo_player import node_command
+    from speaker_localization.nodes.clients.demo_player import node_command
 
     ways = (["pipeline_node"], ["tracker_node", "tdoa_node", "audio_capture_node"])
     for people in (3, 8):

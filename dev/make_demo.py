@@ -4,7 +4,7 @@ import soundfile
 
 from speaker_localization.files.parameters import write_parameters
 from speaker_localization.files.results import write_results
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 from speaker_localization.simulation.cases import changed_parameters, render_file
 
 (demo,) = render_file(DATA / "demo_scene.yaml", seed=0).values()

@@ -3,7 +3,7 @@
 import soundfile
 
 from speaker_localization.files.results import write_results
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 from speaker_localization.simulation.cases import render_file
 
 (meeting,) = render_file(DATA / "meeting_scene.yaml", seed=0).values()

@@ -9,14 +9,14 @@ from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.estimator import DelayEstimator, Describer
 from speaker_localization.core.evidence import Evidence
-from speaker_localization.core.fusion.spread import is_spread
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.pose import Pose, PoseHistory
+from speaker_localization.core.room.spread import is_spread
 from speaker_localization.core.settings import TrackerSettings
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.tracking.bearings import BearingSolver, FreeField
 from speaker_localization.core.tracking.tracker import BearingTracker
-from speaker_localization.files.weights import load_weights
+from speaker_localization.files.shipped import load_weights
 
 
 class Stage(Protocol):
@@ -43,7 +43,7 @@ def make_estimator(
 
         describers = [*describers, make_describer(config, sample_rate)]
     if spread := is_spread(config):
-        from speaker_localization.core.fusion.room_sounds import RoomSounds
+        from speaker_localization.core.room.sounds import RoomSounds
 
         describers = [*describers, RoomSounds(Geometry(config), sample_rate)]
     speech = load_weights("speech")
@@ -53,7 +53,7 @@ def make_estimator(
 def make_tracker(config: Config, solver: BearingSolver | None = None) -> Tracker:
     rng = np.random.default_rng(config.tracker.seed)
     if is_spread(config):
-        from speaker_localization.core.fusion.room_tracker import RoomTracker
+        from speaker_localization.core.room.tracker import RoomTracker
 
         return RoomTracker(config.tracker, Geometry(config), rng)
     if not solver and config.classifier.correct_tracker:

@@ -7,7 +7,7 @@ import soundfile
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 from scipy.signal import resample_poly
 
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 
 VOICES = ("ljspeech", "john", "cori")
 SQUARE = np.array([[0.032, 0, 0], [0, 0.032, 0], [-0.032, 0, 0], [0, -0.032, 0]])

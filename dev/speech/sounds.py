@@ -14,7 +14,7 @@ from speaker_localization.core.directions import wrap
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.tracking.bearings import FreeField
 from speaker_localization.core.tracking.judge import SoundHistory
-from speaker_localization.files.weights import load_weights
+from speaker_localization.files.shipped import load_weights
 
 
 def labelled_sounds(scene, rng):

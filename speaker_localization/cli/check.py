@@ -17,10 +17,10 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.audio import Recording
-from speaker_localization.files.check_plot import draw_check
 from speaker_localization.files.parameters import find_config, load_config, write_with_microphones
+from speaker_localization.files.shipped import load_weights
 from speaker_localization.files.sound_card import record
-from speaker_localization.files.weights import load_weights
+from speaker_localization.plots.check import draw_check
 
 PROMPTS = (
     (0.0, "Stand 1.5 m in front of the array (+x), and keep talking."),

@@ -13,10 +13,10 @@ from speaker_localization.core.speakers import Speaker, Update
 from speaker_localization.core.streams.placement import speaking
 from speaker_localization.files.atomic import replacing
 from speaker_localization.files.audio import open_audio
-from speaker_localization.files.floor_plan import FloorPlan
-from speaker_localization.files.timeline import Timeline
+from speaker_localization.files.shipped import DATA
 from speaker_localization.files.truth import read_truth
-from speaker_localization.files.weights import DATA
+from speaker_localization.plots.floor_plan import FloorPlan
+from speaker_localization.plots.timeline import Timeline
 
 PLOT = Path("speaker_demo.png")
 TITLE = "Tracked live, over the truth"
@@ -40,7 +40,7 @@ def demo(meeting: bool, plot: Path | None) -> None:
     unless --plot names another file.
     """
     try:
-        from speaker_localization.nodes.demo_player import DemoPlayer
+        from speaker_localization.nodes.clients.demo_player import DemoPlayer
     except ImportError as error:
         raise InputError(
             f"the demo needs ROS 2 ({error}): source it, or run `make demo` in the repository"

@@ -11,12 +11,12 @@ from speaker_localization.core.scoring import score
 from speaker_localization.core.speakers import Update
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.audio import open_audio
-from speaker_localization.files.error_plot import save_errors
 from speaker_localization.files.parameters import load_config
 from speaker_localization.files.poses import read_poses
-from speaker_localization.files.timeline import Timeline
 from speaker_localization.files.truth import read_truth
 from speaker_localization.localizer import Localizer
+from speaker_localization.plots.errors import save_errors
+from speaker_localization.plots.timeline import Timeline
 
 Figures = dict[str, dict[str, float]]
 

@@ -18,12 +18,12 @@ from speaker_localization.core.pose import PoseHistory
 from speaker_localization.core.sectors.settings import METHODS
 from speaker_localization.core.speakers import Update
 from speaker_localization.files.atomic import refuse_overwriting, replacing
-from speaker_localization.files.floor_plan import FloorPlan
 from speaker_localization.files.parameters import find_config, load_config
 from speaker_localization.files.poses import read_poses
 from speaker_localization.files.results import write_results
-from speaker_localization.files.timeline import Timeline
 from speaker_localization.localizer import Stage, follow, make_tracker
+from speaker_localization.plots.floor_plan import FloorPlan
+from speaker_localization.plots.timeline import Timeline
 
 
 @click.command(epilog=INPUT_HELP)

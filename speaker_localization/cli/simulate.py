@@ -6,7 +6,7 @@ import click
 
 from speaker_localization.cli.options import INPUT_PATH
 from speaker_localization.core.errors import InputError
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 from speaker_localization.simulation.cases import render_file, write_case
 
 EXAMPLE = DATA / "demo_scene.yaml"

@@ -25,11 +25,11 @@ from speaker_localization.core.sectors.layout import (
 )
 from speaker_localization.core.sectors.trainer import Trainer
 from speaker_localization.files.atomic import refuse_overwriting, replacing
-from speaker_localization.files.confusion_plot import save_confusion
 from speaker_localization.files.labels import find_responses, read_labels
 from speaker_localization.files.parameters import find_config, load_config
 from speaker_localization.files.sector_model import save_model
 from speaker_localization.files.sound_card import record
+from speaker_localization.plots.confusion import save_confusion
 
 if TYPE_CHECKING:
     from speaker_localization.simulation.responses import ArrayInRoom
@@ -163,7 +163,7 @@ def _live(config: Config, topic: str | None) -> Iterator[Iterator[Evidence]]:
             yield listen(recording, config, Use.TRAIN, progress=False)
         return
     try:
-        from speaker_localization.nodes.evidence_stream import stream_evidence
+        from speaker_localization.nodes.clients.evidence_stream import stream_evidence
     except ImportError:
         raise InputError("--topic needs ROS 2: source its setup file first") from None
     with stream_evidence(config, topic) as blocks:

@@ -1,1 +1,1 @@
-"""Reading and writing what users store: parameters, audio, tables and plots."""
+"""Reading and writing: parameters, audio, sound cards, tables, bags and models."""

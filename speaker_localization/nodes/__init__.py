@@ -1,4 +1,4 @@
-"""The ROS 2 nodes: each `*_node` module joins a few of the parts beside it."""
+"""The ROS 2 nodes: each `*_node` module joins a few stages and topics."""
 
 from speaker_localization.threads import use_one_thread
 

@@ -7,8 +7,8 @@ from speaker_localization.core.errors import InputError
 from speaker_localization.core.pose import STALE_S
 from speaker_localization.core.streams.stamps import REWIND_NS, SECOND, stamp_of
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.messages import make_header, make_point
-from speaker_localization.nodes.topics import SEND_DEPTH
+from speaker_localization.nodes.topics.boxes import SEND_DEPTH
+from speaker_localization.nodes.topics.messages import make_header, make_point
 
 PERIOD_S = 0.04
 

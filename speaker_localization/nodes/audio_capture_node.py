@@ -1,7 +1,7 @@
 """A sound card or a file in, the audio topics out."""
 
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.capture_stage import CaptureStage
+from speaker_localization.nodes.stages.capture import CaptureStage
 
 
 class AudioCaptureNode(BaseNode):

@@ -1,8 +1,8 @@
 """Delay evidence in, the speaking sector out. It also trains its model live."""
 
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.classifying_stage import ClassifyingStage
-from speaker_localization.nodes.evidence_topic import EvidenceInput
+from speaker_localization.nodes.stages.classifying import ClassifyingStage
+from speaker_localization.nodes.topics.evidence import EvidenceInput
 
 
 class ClassifierNode(BaseNode):

@@ -15,11 +15,11 @@ from speaker_localization.core.streams.placement import ORIGIN, Vector
 from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.markers import WHITE, MarkerOutbox, label, shape
-from speaker_localization.nodes.messages import make_header
-from speaker_localization.nodes.speaker_markers import speaker_shapes
-from speaker_localization.nodes.speaker_topics import SpeakerTopics
-from speaker_localization.nodes.tracks_input import Tracks, TracksInput
+from speaker_localization.nodes.topics.markers import WHITE, MarkerOutbox, label, shape
+from speaker_localization.nodes.topics.messages import make_header
+from speaker_localization.nodes.topics.speaker_markers import speaker_shapes
+from speaker_localization.nodes.topics.speakers import SpeakerTopics
+from speaker_localization.nodes.topics.tracks_input import Tracks, TracksInput
 
 
 class FusionNode(BaseNode):

@@ -1,11 +1,11 @@
 """Every stage in one process, which passes data in memory and so needs the least CPU."""
 
-from speaker_localization.nodes.audio_input import AudioInput
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.capture_stage import CaptureStage
-from speaker_localization.nodes.delay_stage import DelayStage
-from speaker_localization.nodes.evidence_topic import EvidenceOrder
-from speaker_localization.nodes.tracking_stage import TrackingStage
+from speaker_localization.nodes.stages.capture import CaptureStage
+from speaker_localization.nodes.stages.delays import DelayStage
+from speaker_localization.nodes.stages.tracking import TrackingStage
+from speaker_localization.nodes.topics.audio_input import AudioInput
+from speaker_localization.nodes.topics.evidence import EvidenceOrder
 
 SECTIONS = ["array", "headsets", "capture", "tdoa", "tracker", "meeting", "classifier"]
 
@@ -15,7 +15,7 @@ class PipelineNode(BaseNode):
         super().__init__("pipeline_node", SECTIONS)
         listeners = [TrackingStage(self).take]
         if self.config.classifier.model:
-            from speaker_localization.nodes.classifying_stage import ClassifyingStage  # if needed
+            from speaker_localization.nodes.stages.classifying import ClassifyingStage  # if needed
 
             listeners.append(ClassifyingStage(self).take)
         delays = DelayStage(self, EvidenceOrder(*listeners).take)

@@ -1,8 +1,8 @@
 """Audio in, delay evidence out."""
 
-from speaker_localization.nodes.audio_input import AudioInput
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.delay_stage import DelayStage
+from speaker_localization.nodes.stages.delays import DelayStage
+from speaker_localization.nodes.topics.audio_input import AudioInput
 
 
 class TdoaNode(BaseNode):

@@ -1,8 +1,8 @@
 """Delay evidence in, speakers out."""
 
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.evidence_topic import EvidenceInput
-from speaker_localization.nodes.tracking_stage import TrackingStage
+from speaker_localization.nodes.stages.tracking import TrackingStage
+from speaker_localization.nodes.topics.evidence import EvidenceInput
 
 
 class TrackerNode(BaseNode):

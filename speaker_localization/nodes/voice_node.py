@@ -12,13 +12,13 @@ from speaker_localization.core.streams.continuity import Chunk
 from speaker_localization.core.streams.stamps import REWIND_NS, SECOND, duration_ns
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.core.voices.separator import FOREGROUND, HOPS_PER_S, Separator, Voices
-from speaker_localization.nodes.audio_input import AudioInput
 from speaker_localization.nodes.base import BaseNode, run
-from speaker_localization.nodes.messages import make_header
-from speaker_localization.nodes.mute_input import MuteInput
-from speaker_localization.nodes.pose_input import PoseInput
-from speaker_localization.nodes.tracks_input import Tracks, TracksInput
-from speaker_localization.nodes.voice_output import RATE, VoiceOutput
+from speaker_localization.nodes.topics.audio_input import AudioInput
+from speaker_localization.nodes.topics.messages import make_header
+from speaker_localization.nodes.topics.mute_input import MuteInput
+from speaker_localization.nodes.topics.pose_input import PoseInput
+from speaker_localization.nodes.topics.tracks_input import Tracks, TracksInput
+from speaker_localization.nodes.topics.voice_output import RATE, VoiceOutput
 
 QUIET = np.zeros(RATE // HOPS_PER_S, np.float32)
 INFO_TICKS = 10  # audio_info is repeated, for subscribers that are not latched

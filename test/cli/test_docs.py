@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from speaker_localization.files.parameters import preset_names
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

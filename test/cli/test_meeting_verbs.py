@@ -11,10 +11,10 @@ from scipy.signal import resample
 from speaker_localization import InputError, Localizer, Speaker, Update, load_config
 from speaker_localization.core.meeting.calibration import LatencyMeter
 from speaker_localization.core.scoring import score
-from speaker_localization.files import floor_plan
 from speaker_localization.files.parameters import write_parameters
+from speaker_localization.files.shipped import DATA
 from speaker_localization.files.truth import read_truth
-from speaker_localization.files.weights import DATA
+from speaker_localization.plots import floor_plan
 from speaker_localization.simulation.cases import changed_parameters
 
 LAID_DOWN = {

@@ -13,7 +13,7 @@ from speaker_localization.core.check.findings import Level
 from speaker_localization.core.check.layout import positions_of
 from speaker_localization.core.check.order import likely_orders
 from speaker_localization.core.check.report import examine
-from speaker_localization.files.weights import load_weights
+from speaker_localization.files.shipped import load_weights
 
 RING = ring(6, 0.046)
 SCALENE = np.array([[0.05, 0, 0], [-0.01, 0.07, 0], [-0.03, -0.04, 0]])

@@ -6,7 +6,7 @@ from scipy.fft import irfft, rfft, rfftfreq
 from sounds import SOLID, SQUARE, ring, voice
 
 from speaker_localization import Config, Localizer, Pose, PoseHistory
-from speaker_localization.core.fusion.spread import is_spread
+from speaker_localization.core.room.spread import is_spread
 from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.localizer import make_estimator
 

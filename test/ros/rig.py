@@ -18,10 +18,10 @@ from rclpy.executors import SingleThreadedExecutor
 
 from speaker_localization.core.config import Config
 from speaker_localization.files.parameters import write_parameters
-from speaker_localization.nodes.demo_player import node_command
-from speaker_localization.nodes.messages import make_header
-from speaker_localization.nodes.private_domain import private_domain
-from speaker_localization.nodes.topics import LATCHED
+from speaker_localization.nodes.clients.demo_player import node_command
+from speaker_localization.nodes.clients.private_domain import private_domain
+from speaker_localization.nodes.topics.boxes import LATCHED
+from speaker_localization.nodes.topics.messages import make_header
 
 CLI = [sys.executable, "-c", "from speaker_localization.cli.main import main; main()"]
 PATIENCE_S = 60

@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from watching import Watch, is_alone_at
 
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
-from speaker_localization.nodes.messages import make_header
+from speaker_localization.nodes.topics.messages import make_header
 
 
 def talk(azimuth_deg, seconds=2, rate=16000):

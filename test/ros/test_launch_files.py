@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from speaker_localization.core.config import find_setting
-from speaker_localization.files.weights import DATA
+from speaker_localization.files.shipped import DATA
 
 ROOT = Path(__file__).parents[2]
 FILES = sorted((ROOT / "launch").glob("*.xml"))
@@ -46,7 +46,7 @@ def test_everything_that_the_launch_files_name_exists(monkeypatch):
 
 def test_rviz_shows_topics_that_the_nodes_publish():
     view = yaml.safe_load((ROOT / "config/speakers.rviz").read_text())["Visualization Manager"]
-    source = "".join(p.read_text() for p in (ROOT / "speaker_localization/nodes").glob("*.py"))
+    source = "".join(p.read_text() for p in (ROOT / "speaker_localization/nodes").rglob("*.py"))
     topics = [display["Topic"]["Value"] for display in view["Displays"] if "Topic" in display]
     assert "speakers/markers" in topics
     assert [topic for topic in topics if f'"{topic}"' not in source] == []

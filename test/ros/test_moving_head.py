@@ -12,7 +12,7 @@ from watching import Watch, is_alone_at
 
 from speaker_localization.core.streams.point_table import read_table
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
-from speaker_localization.nodes.messages import make_header
+from speaker_localization.nodes.topics.messages import make_header
 
 STEP, STEP_S = 320, 0.02
 SPEED = math.radians(90)

@@ -11,7 +11,7 @@ from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.core.streams.placement import place
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.localizer import Localizer, make_estimator
-from speaker_localization.nodes.messages import make_header, table_message
+from speaker_localization.nodes.topics.messages import make_header, table_message
 
 
 def recorded(config, evidence):

@@ -10,9 +10,9 @@ from speaker_localization.core.arrays import Array
 from speaker_localization.core.delays.estimator import Block
 from speaker_localization.core.delays.framing import BINS, Framing, hann
 from speaker_localization.core.delays.salience import SILENCE
-from speaker_localization.core.fusion.onsets import BLOCK, HOP, Onsets
-from speaker_localization.core.fusion.room_search import RoomSearch, widen
 from speaker_localization.core.geometry import Geometry
+from speaker_localization.core.room.onsets import BLOCK, HOP, Onsets
+from speaker_localization.core.room.search import RoomSearch, widen
 
 EXTRA = "room_sounds"
 COLUMNS = ("x", "y", "z", "strength", "fresh", "speech")

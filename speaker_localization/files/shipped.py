@@ -1,4 +1,4 @@
-"""The trained networks that ship with the package."""
+"""What ships with the package: the trained networks, the voices and the demos."""
 
 from functools import cache
 from pathlib import Path

@@ -17,8 +17,13 @@ from speaker_localization.core.streams.placement import (
     speaking,
 )
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.messages import make_header, make_point, pose_array, table_message
-from speaker_localization.nodes.topics import LATCHED, SEND_DEPTH, Outbox
+from speaker_localization.nodes.topics.boxes import LATCHED, SEND_DEPTH, Outbox
+from speaker_localization.nodes.topics.messages import (
+    make_header,
+    make_point,
+    pose_array,
+    table_message,
+)
 
 
 class SpeakerTopics:

@@ -23,7 +23,7 @@ from speaker_localization.core.streams.placement import (
 )
 from speaker_localization.core.tracking.direction_energy import AZIMUTHS, DirectionEnergy
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.markers import WHITE, MarkerOutbox, colour_of, label, shape
+from speaker_localization.nodes.topics.markers import WHITE, MarkerOutbox, colour_of, label, shape
 
 MOST_PARTICLES = 48  # each point costs a Python object
 HEAD_M = 0.2

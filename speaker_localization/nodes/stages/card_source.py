@@ -11,7 +11,7 @@ from speaker_localization.core.streams.sample_clock import SampleClock
 from speaker_localization.files import sound_card
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
-from speaker_localization.nodes.topics import LONGEST_WAIT_S
+from speaker_localization.nodes.topics.boxes import LONGEST_WAIT_S
 
 CHECK_S = 0.4
 STARTING_CHECKS = 8  # a sound server can take seconds to send the first block

@@ -10,8 +10,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from speaker_localization.core.streams.placement import ORIGIN, Place, Vector
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.messages import make_point, make_pose
-from speaker_localization.nodes.topics import Outbox
+from speaker_localization.nodes.topics.boxes import Outbox
+from speaker_localization.nodes.topics.messages import make_point, make_pose
 
 Colour = tuple[float, float, float, float]
 WHITE: Colour = (1.0, 1.0, 1.0, 1.0)

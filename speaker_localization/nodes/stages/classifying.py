@@ -12,11 +12,17 @@ from speaker_localization.core.errors import InputError
 from speaker_localization.core.speakers import Speaker
 from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.evidence_topic import Heard
-from speaker_localization.nodes.live_training import LiveTraining
-from speaker_localization.nodes.markers import Colour, MarkerOutbox, label, make_colour, shape
-from speaker_localization.nodes.messages import make_header, pose_array
-from speaker_localization.nodes.topics import Outbox
+from speaker_localization.nodes.stages.live_training import LiveTraining
+from speaker_localization.nodes.topics.boxes import Outbox
+from speaker_localization.nodes.topics.evidence import Heard
+from speaker_localization.nodes.topics.markers import (
+    Colour,
+    MarkerOutbox,
+    label,
+    make_colour,
+    shape,
+)
+from speaker_localization.nodes.topics.messages import make_header, pose_array
 from speaker_localization.sectors import SectorClassifier, SectorModel, load_model, model_path
 
 STALE_S = 0.7

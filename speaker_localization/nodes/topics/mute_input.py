@@ -6,7 +6,7 @@ from speaker_localization.core.streams.continuity import Chunk
 from speaker_localization.core.streams.mute import Mute
 from speaker_localization.core.streams.stamps import SECOND, duration_ns
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.topics import subscribe_to_state
+from speaker_localization.nodes.topics.boxes import subscribe_to_state
 
 LONGEST_TRANSIT_NS = SECOND  # stamps that are further from this host's clock are another clock's
 

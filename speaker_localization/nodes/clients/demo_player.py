@@ -21,7 +21,7 @@ from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.placement import decode_tracks
 from speaker_localization.core.streams.point_table import read_table
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
-from speaker_localization.nodes.private_domain import private_domain
+from speaker_localization.nodes.clients.private_domain import private_domain
 
 PATIENCE_S = 60.0
 

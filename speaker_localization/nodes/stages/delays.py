@@ -10,8 +10,8 @@ from speaker_localization.core.streams.continuity import Chunk
 from speaker_localization.core.streams.stamps import SECOND, duration_ns
 from speaker_localization.localizer import make_estimator
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.evidence_topic import EvidenceOutput
-from speaker_localization.nodes.mute_input import MuteInput
+from speaker_localization.nodes.topics.evidence import EvidenceOutput
+from speaker_localization.nodes.topics.mute_input import MuteInput
 
 
 class _OnDemand:

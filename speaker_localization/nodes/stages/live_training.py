@@ -10,9 +10,9 @@ from std_srvs.srv import SetBool, Trigger
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.files.atomic import replacing
-from speaker_localization.files.confusion_plot import save_confusion
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.topics import Outbox
+from speaker_localization.nodes.topics.boxes import Outbox
+from speaker_localization.plots.confusion import save_confusion
 from speaker_localization.sectors import Sector, SectorModel, Trainer, save_model
 
 

@@ -11,11 +11,11 @@ from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.localizer import make_tracker
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.evidence_topic import Heard
-from speaker_localization.nodes.messages import make_header
-from speaker_localization.nodes.pose_input import PoseInput
-from speaker_localization.nodes.speaker_markers import SpeakerMarkers
-from speaker_localization.nodes.speaker_topics import SpeakerTopics, publish_mount
+from speaker_localization.nodes.topics.evidence import Heard
+from speaker_localization.nodes.topics.messages import make_header
+from speaker_localization.nodes.topics.pose_input import PoseInput
+from speaker_localization.nodes.topics.speaker_markers import SpeakerMarkers
+from speaker_localization.nodes.topics.speakers import SpeakerTopics, publish_mount
 
 MOST_WAITING = 3  # blocks that may wait for their pose
 STALE_S = 0.7

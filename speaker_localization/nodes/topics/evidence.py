@@ -14,8 +14,8 @@ from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.core.streams.point_table import read_table
 from speaker_localization.core.streams.stamps import stamp_of
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.messages import make_header, table_message
-from speaker_localization.nodes.topics import Inbox, Outbox
+from speaker_localization.nodes.topics.boxes import Inbox, Outbox
+from speaker_localization.nodes.topics.messages import make_header, table_message
 
 
 class Heard(NamedTuple):

@@ -14,7 +14,7 @@ from speaker_localization.core.streams.stamps import duration_ns
 from speaker_localization.files.audio import open_audio
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
-from speaker_localization.nodes.topics import LONGEST_WAIT_S
+from speaker_localization.nodes.topics.boxes import LONGEST_WAIT_S
 
 POLL_S = 0.05
 

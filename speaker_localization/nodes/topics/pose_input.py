@@ -11,7 +11,7 @@ from speaker_localization.core.streams.placement import read_pose
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
-from speaker_localization.nodes.topics import Inbox
+from speaker_localization.nodes.topics.boxes import Inbox
 
 KEPT = 2000
 

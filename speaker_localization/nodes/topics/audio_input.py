@@ -9,9 +9,9 @@ from speaker_localization.core.streams.audio_stream import AudioStream
 from speaker_localization.core.streams.continuity import Chunk
 from speaker_localization.core.streams.pcm import PcmFormat
 from speaker_localization.core.streams.stamps import stamp_of
-from speaker_localization.nodes.audio_messages import AudioData, AudioDataStamped, AudioInfo
 from speaker_localization.nodes.base import TICK_S, BaseNode
-from speaker_localization.nodes.topics import SILENT_S, Inbox, subscribe_to_state
+from speaker_localization.nodes.topics.audio_messages import AudioData, AudioDataStamped, AudioInfo
+from speaker_localization.nodes.topics.boxes import SILENT_S, Inbox, subscribe_to_state
 
 EARLY_MESSAGES = 12  # kept while the latched audio_info is on its way
 

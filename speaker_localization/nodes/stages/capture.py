@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 from speaker_localization.core.streams.audio_stream import AudioStream
 from speaker_localization.core.streams.continuity import Chunk
-from speaker_localization.nodes.audio_messages import AudioData, AudioDataStamped, AudioInfo
 from speaker_localization.nodes.base import BaseNode
-from speaker_localization.nodes.card_source import CardSource
-from speaker_localization.nodes.file_source import FileSource
-from speaker_localization.nodes.messages import make_header
-from speaker_localization.nodes.topics import LATCHED, Outbox
+from speaker_localization.nodes.stages.card_source import CardSource
+from speaker_localization.nodes.stages.file_source import FileSource
+from speaker_localization.nodes.topics.audio_messages import AudioData, AudioDataStamped, AudioInfo
+from speaker_localization.nodes.topics.boxes import LATCHED, Outbox
+from speaker_localization.nodes.topics.messages import make_header
 
 INFO_TICKS = 4  # audio_info is repeated, so that a bag which is split or sought has it too
 

@@ -7,10 +7,10 @@ import numpy as np
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.directions import angles_of, in_sectors
 from speaker_localization.core.evidence import Evidence
-from speaker_localization.core.fusion.room_search import gradients
-from speaker_localization.core.fusion.room_sounds import COLUMNS, EXTRA
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.pose import Pose
+from speaker_localization.core.room.search import gradients
+from speaker_localization.core.room.sounds import COLUMNS, EXTRA
 from speaker_localization.core.settings import TrackerSettings
 from speaker_localization.core.speakers import UNKNOWN, Speaker, Update
 

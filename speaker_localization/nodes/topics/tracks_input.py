@@ -12,7 +12,7 @@ from speaker_localization.core.streams.point_table import read_table
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
-from speaker_localization.nodes.topics import Inbox
+from speaker_localization.nodes.topics.boxes import Inbox
 
 
 class Tracks(NamedTuple):

@@ -1,0 +1,1 @@
+"""How the command line starts nodes and listens to them."""

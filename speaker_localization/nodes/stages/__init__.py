@@ -1,0 +1,1 @@
+"""The work of the nodes, in parts that `pipeline_node` joins in one process."""

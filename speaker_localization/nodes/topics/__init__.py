@@ -1,0 +1,1 @@
+"""Each topic's end within a node: messages to arrays, and results to messages."""
