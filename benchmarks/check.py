@@ -17,11 +17,11 @@ from scipy.ndimage import uniform_filter1d
 from speaker_localization import Config, Localizer, load_config
 from speaker_localization.cli.evaluate import find_cases
 from speaker_localization.core.check.findings import Level
-from speaker_localization.core.check.layout import positions_of
 from speaker_localization.core.check.report import examine
 from speaker_localization.core.check.survey import Survey
 from speaker_localization.core.directions import unit_vector
 from speaker_localization.core.scoring import score
+from speaker_localization.core.settings import positions_of
 from speaker_localization.files.poses import read_poses
 from speaker_localization.files.shipped import load_weights
 from speaker_localization.files.truth import read_truth

@@ -6,8 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.check.monitor import MismatchMonitor
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import DelayEstimator, Describer
+from speaker_localization.core.delays.describer import Describer
+from speaker_localization.core.delays.estimator import DelayEstimator
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.pose import Pose, PoseHistory
@@ -37,7 +39,7 @@ def make_estimator(
     config: Config, sample_rate: int, describers: Sequence[Describer] = (), *, tracks: bool = True
 ) -> DelayEstimator:
     """If nothing `tracks`, as when a classifier reads the describers, sounds are not sought."""
-    config.check_audio(sample_rate, max(config.channels) + 1)
+    config.check_audio(sample_rate)
     if config.headsets:
         from speaker_localization.core.meeting.methods import make_describer  # only if needed
 
@@ -46,6 +48,8 @@ def make_estimator(
         from speaker_localization.core.room.sounds import RoomSounds
 
         describers = [*describers, RoomSounds(Geometry(config), sample_rate)]
+    elif tracks:
+        describers = [MismatchMonitor(Geometry(config), sample_rate), *describers]
     speech = load_weights("speech")
     return DelayEstimator(config, sample_rate, speech, describers, tracks and not spread)
 

@@ -1,7 +1,7 @@
 """Joins the parts of learned sectors, for the library, the command line and the nodes."""
 
 from speaker_localization.core.config import Config
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.sectors.classifier import SectorClassifier
 from speaker_localization.core.sectors.correlation import Correlator
@@ -33,10 +33,8 @@ def make_classifier(config: Config) -> SectorClassifier:
 def make_solver(config: Config) -> LearnedField:
     """What the tracker uses in place of geometry when `classifier.correct_tracker` is set."""
     model = load_model(model_path(config), config)
-    try:
+    with naming(config.classifier.model):
         return LearnedField(Geometry(config), model)
-    except InputError as error:
-        raise InputError(f"{config.classifier.model}: {error}") from None
 
 
 def model_path(config: Config) -> str:

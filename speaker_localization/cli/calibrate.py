@@ -6,7 +6,7 @@ import click
 
 from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
 from speaker_localization.cli.options import OUTPUT_FILE, config_option, with_progress
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.meeting.calibration import LatencyMeter
 from speaker_localization.files.atomic import refuse_overwriting
 from speaker_localization.files.parameters import (
@@ -48,10 +48,8 @@ def calibrate(
             meter.feed(piece)
             if meter.full:
                 break
-    try:
+    with naming(recording.name):
         latencies = {name: meter.latency(name) for name in names or known}
-    except InputError as error:
-        raise InputError(f"{recording.name}: {error}") from None
     values = {f"headsets.{name}.latency_s": round(latencies[name].seconds, 6) for name in latencies}
     for (key, value), latency in zip(values.items(), latencies.values(), strict=True):
         click.echo(f"{key}: {value:.6f}  # steady to {1000 * latency.scatter_s:.3f} ms")

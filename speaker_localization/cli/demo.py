@@ -9,8 +9,7 @@ import click
 from speaker_localization.cli.options import plot_option
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.scoring import score
-from speaker_localization.core.speakers import Speaker, Update
-from speaker_localization.core.streams.placement import speaking
+from speaker_localization.core.speakers import Speaker, Update, speaking
 from speaker_localization.files.atomic import replacing
 from speaker_localization.files.audio import open_audio
 from speaker_localization.files.shipped import DATA

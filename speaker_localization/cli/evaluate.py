@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from speaker_localization.cli.options import INPUT_PATH, check_recording, plot_option, with_progress
+from speaker_localization.cli.options import INPUT_PATH, plot_option, with_progress
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.scoring import score
 from speaker_localization.core.speakers import Update
@@ -59,7 +59,7 @@ def localize_case(case: Path) -> list[Update]:
     config = load_config(case / "array.yaml")
     poses = read_poses(case / "pose.csv") if (case / "pose.csv").exists() else None
     with open_audio(case / "audio.wav") as recording:
-        check_recording(recording, config)
+        recording.check(config)
         localizer = Localizer(config, recording.sample_rate, poses)
         return [update for piece in with_progress(recording) for update in localizer.feed(piece)]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from speaker_localization.cli.options import INPUT_PATH, check_recording
+from speaker_localization.cli.options import INPUT_PATH
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.files import audio
@@ -54,7 +54,7 @@ class AudioSource:
     def open(self, config: Config) -> Iterator[Recording]:
         """The audio, checked against the channels and the rates that `config` allows."""
         with self._open(config) as recording:
-            check_recording(recording, config)
+            recording.check(config)
             yield recording
 
     @property
@@ -79,7 +79,7 @@ class AudioSource:
     def _open_stream(self, config: Config) -> Iterator[Recording]:
         layout = PcmLayout(
             self.raw_rate or config.array.sample_rate,
-            self.raw_channels or config.capture.channels or max(config.channels) + 1,
+            self.raw_channels or config.capture.channels or config.least_channels,
             RAW_FORMATS[self.raw_format],
         )
         if self._is_standard_input and sys.stdin.isatty():

@@ -14,7 +14,7 @@ from speaker_localization.cli.listening import Use, listen, open_evidence
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.framing import BLOCK_S
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.sectors.layout import Sector
 from speaker_localization.core.sectors.trainer import Trainer
@@ -93,8 +93,6 @@ def _read_responses(path: Path, config: Config) -> tuple[Array, int]:
             left -= len(piece)
     if not 0 < sum(float(np.abs(piece).sum()) for piece in pieces) < math.inf:
         raise InputError(f"{path}: is silent, or holds samples that are not numbers")
-    try:
-        config.check_audio(rate, max(config.channels) + 1)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with naming(path):
+        config.check_audio(rate)
     return np.vstack(pieces), rate

@@ -8,9 +8,9 @@ from enum import Enum, auto
 from tqdm import tqdm
 
 from speaker_localization.cli.inputs import AudioSource
-from speaker_localization.cli.options import check_recording, with_progress
+from speaker_localization.cli.options import with_progress
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import Describer
+from speaker_localization.core.delays.describer import Describer
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.files.audio import Recording
 from speaker_localization.files.bags import Bag
@@ -35,7 +35,7 @@ def open_evidence(
             yield listen(recording, config, use)
     elif bag.has_audio:
         recording = bag.recording()
-        check_recording(recording, config)
+        recording.check(config)
         yield listen(recording, config, use)
     else:
         yield bag.evidence(config)

@@ -1,13 +1,10 @@
 """Finds the verb, and turns bad input into one message and exit status 2."""
 
 import importlib
-import os
-import sys
 
 import click
 
-from speaker_localization.core.errors import InputError
-from speaker_localization.threads import use_one_thread
+from speaker_localization.process import failing_on_bad_input, use_one_thread
 
 VERBS = (
     "localize",
@@ -44,14 +41,5 @@ def verbs() -> None:
 
 def main() -> None:
     use_one_thread()
-    try:
+    with failing_on_bad_input():
         verbs(prog_name="speaker-localization")
-    except InputError as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
-
-
-def _fail(message: str) -> None:
-    click.echo(f"error: {message}", err=True)
-    sys.exit(2)

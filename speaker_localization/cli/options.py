@@ -7,7 +7,6 @@ import click
 from tqdm import tqdm
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.files.audio import Recording
 
@@ -31,13 +30,6 @@ def _check_plot(
 plot_option = click.option(
     "--plot", type=OUTPUT_FILE, callback=_check_plot, help="Draw the result into this image."
 )
-
-
-def check_recording(recording: Recording, config: Config) -> None:
-    try:
-        config.check_audio(recording.sample_rate, recording.channels)
-    except InputError as error:
-        raise InputError(f"{recording.name}: {error}") from None
 
 
 def with_progress(recording: Recording) -> Iterator[Array]:

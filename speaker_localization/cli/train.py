@@ -14,7 +14,7 @@ from speaker_localization.cli.inputs import Verb
 from speaker_localization.cli.listening import Use, listen
 from speaker_localization.cli.options import INPUT_PATH, OUTPUT_FILE, config_option, plot_option
 from speaker_localization.core.config import Config
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.sectors.layout import (
@@ -109,10 +109,8 @@ def train(config_name: str, out: Path, plot: Path | None, **options: Any) -> Non
             sectors = _layout(config, options)
             with _live(config, options["topic"]) as blocks:
                 guide(trainer, blocks, sectors, options["seconds"], options["walk"])
-        try:
+        with naming(options[way] if recordings else "--" + way):
             model = trainer.finish()
-        except InputError as error:
-            raise InputError(f"{options[way] if recordings else '--' + way}: {error}") from None
         save_model(scratch, model)
         if image:
             save_confusion(image, model)

@@ -4,16 +4,24 @@ import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.distances import distances_between
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.fusion.settings import FusionSettings
 from speaker_localization.core.meeting.settings import Headset, MeetingSettings
-from speaker_localization.core.schema import Setting, build, build_named, settings_of, unknown_key
+from speaker_localization.core.schema import (
+    Setting,
+    build,
+    build_named,
+    flatten,
+    settings_of,
+    unknown_key,
+)
 from speaker_localization.core.sectors.settings import ClassifierSettings
 from speaker_localization.core.settings import (
     ArraySettings,
@@ -21,6 +29,7 @@ from speaker_localization.core.settings import (
     Microphone,
     TdoaSettings,
     TrackerSettings,
+    positions_of,
 )
 from speaker_localization.core.voices.settings import VoiceSettings
 
@@ -70,8 +79,6 @@ class Config:
         config = cls(tuple(microphones), tuple(headsets), **sections)
         _check_microphones(config)
         _check_channels(config)
-        if len(config.tracker.ignore_deg) % 2:
-            raise InputError("tracker.ignore_deg must hold pairs of angles: from, to")
         return config
 
     @classmethod
@@ -89,15 +96,11 @@ class Config:
         parts: dict[str, Any] = {prefix: getattr(self, prefix) for prefix in SECTIONS}
         parts |= {f"array.microphones.{m.name}": m for m in self.microphones}
         parts |= {f"headsets.{headset.name}": headset for headset in self.headsets}
-        return {
-            f"{prefix}.{name}": getattr(part, name)
-            for prefix, part in parts.items()
-            for name in settings_of(part)
-        }
+        return flatten(parts)
 
     @property
     def positions(self) -> Array:
-        return np.array([[m.x, m.y, m.z] for m in self.microphones])
+        return positions_of(self.microphones)
 
     @property
     def channels(self) -> list[int]:
@@ -105,9 +108,22 @@ class Config:
         worn = [channel for headset in self.headsets for channel in headset.channels]
         return [m.channel for m in self.microphones] + worn
 
-    def check_audio(self, sample_rate: int, channels: int) -> None:
+    @cached_property
+    def least_channels(self) -> int:
+        """How many the audio must have."""
+        return max(self.channels) + 1
+
+    def check_audio(self, sample_rate: int, channels: int | None = None) -> None:
         settings_of(ArraySettings)["sample_rate"].check("the sample rate", sample_rate)
-        if channels <= max(self.channels):
+        self._check_channel_count(self.least_channels if channels is None else channels)
+
+    def check_samples(self, audio: Array) -> None:
+        if audio.ndim != 2:
+            raise InputError(f"audio must have the shape (samples, channels), not {audio.shape}")
+        self._check_channel_count(audio.shape[1])
+
+    def _check_channel_count(self, channels: int) -> None:
+        if channels < self.least_channels:
             raise InputError(
                 f"the audio has {channels} channel{'s' * (channels != 1)}, but the parameters "
                 f"use channel {max(self.channels)} (channels count from 0)"
@@ -159,7 +175,7 @@ def _check_microphones(config: Config) -> None:
             "each as `name: {channel: 0, x: 0.03, y: 0, z: 0}`"
         )
     positions = config.positions.clip(-1e9, 1e9)
-    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
+    distances = distances_between(positions)
     widest = distances.max()
     np.fill_diagonal(distances, np.inf)
     if distances.min() < CLOSEST_M:

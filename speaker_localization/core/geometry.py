@@ -13,6 +13,7 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
+from speaker_localization.core.distances import width_of
 
 PATH_MARGIN = 1.25  # a shell makes paths longer than the straight line
 THINNEST_M = 0.012  # an array that is flatter than this has no usable depth
@@ -61,7 +62,7 @@ class Geometry:
         ) / self.sound_speed
         """(pair, 3): times a unit direction, these give the delays."""
         self.spans_s: Array = np.linalg.norm(self.baselines_s, axis=1)
-        self.width_m = float(np.linalg.norm(self.positions[:, None] - self.positions, axis=2).max())
+        self.width_m = width_of(self.positions)
         channels = [microphone.channel for microphone in config.microphones]
         tenths_of_mm = np.round(self.positions * 1e4).ravel()
         self.fingerprint = zlib.crc32(np.r_[channels, tenths_of_mm].astype("<i8").tobytes())

@@ -81,6 +81,15 @@ def settings_of(section: Any) -> dict[str, Setting]:
     return {f.name: f.metadata["setting"] for f in dataclasses.fields(section) if f.metadata}
 
 
+def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes sections by prefix; returns their values by dotted key. `build` is the inverse."""
+    return {
+        f"{prefix}.{name}": getattr(section, name)
+        for prefix, section in sections.items()
+        for name in settings_of(section)
+    }
+
+
 def unknown_key(key: str, known: Iterable[str]) -> InputError:
     key = key[:120]
     closest = difflib.get_close_matches(key.lower(), list(known), n=1, cutoff=0.5)

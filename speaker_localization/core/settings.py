@@ -1,8 +1,13 @@
-"""Every setting, with its default, unit, range and description."""
+"""The settings that all methods share. Each method's folder declares its own."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from speaker_localization.core.arrays import Array
+from speaker_localization.core.errors import InputError
 from speaker_localization.core.schema import REQUIRED, setting
 
 RATE_LIMITS_HZ = (8000, 192000)
@@ -17,6 +22,11 @@ class Microphone:
     x: float = setting(REQUIRED, "Forward.", float, unit="m")
     y: float = setting(REQUIRED, "Left.", float, unit="m")
     z: float = setting(0.0, "Up.", unit="m")
+
+
+def positions_of(microphones: Iterable[Microphone]) -> Array:
+    """(microphone, 3)"""
+    return np.array([[m.x, m.y, m.z] for m in microphones])
 
 
 @dataclass(frozen=True)
@@ -119,3 +129,7 @@ class TrackerSettings:
     )
     particles: int = setting(256, "Particles for each speaker.", limits=(32, 10000))
     seed: int = setting(0, "Seed of the random generator.", limits=(0, 2**31 - 1))
+
+    def __post_init__(self) -> None:
+        if len(self.ignore_deg) % 2:
+            raise InputError("tracker.ignore_deg must hold pairs of angles: from, to")

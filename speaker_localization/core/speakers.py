@@ -1,6 +1,7 @@
 """The results that every method gives."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,6 +50,11 @@ class Speaker:
     def has_range(self) -> bool:
         return not math.isnan(self.position[0])
 
+    @property
+    def is_placed(self) -> bool:
+        """A headset's wearer is known by name before anything is known of their place."""
+        return self.has_range or not (math.isnan(self.azimuth) and math.isnan(self.elevation))
+
 
 @dataclass(frozen=True)
 class Update:
@@ -56,3 +62,8 @@ class Update:
 
     time_s: float
     speakers: tuple[Speaker, ...]
+
+
+def speaking(speakers: Iterable[Speaker]) -> list[Speaker]:
+    """Those who speak now, and whom a pose can point at."""
+    return [speaker for speaker in speakers if speaker.active and speaker.is_placed]

@@ -13,7 +13,8 @@ import numpy as np
 import soundfile
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.config import Config
+from speaker_localization.core.errors import InputError, naming
 
 PIECE = 16384  # samples
 STREAM_PIECE_S = 0.08  # short, because a stream may be live
@@ -40,6 +41,11 @@ class Recording:
     duration_s: float | None
     pieces: Iterator[Array]
     """(sample, channel) float32."""
+
+    def check(self, config: Config) -> None:
+        """Refuses a rate beyond the limits, or too few channels."""
+        with naming(self.name):
+            config.check_audio(self.sample_rate, self.channels)
 
 
 class PcmLayout(NamedTuple):

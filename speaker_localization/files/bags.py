@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.pose import Pose, PoseHistory
 from speaker_localization.core.streams.audio_stream import AudioStream
@@ -17,7 +17,7 @@ from speaker_localization.core.streams.continuity import StreamTime
 from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.core.streams.pcm import PcmFormat
 from speaker_localization.core.streams.placement import read_pose
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, duration_ns, stamp_of
 from speaker_localization.files.audio import PIECE, Recording
 
@@ -75,7 +75,7 @@ class Bag:
         table, order, started = EvidenceTable(config), StreamTime(), False
         for _, recorded_ns, message in self._reader.read("tdoa"):
             with self._at(recorded_ns, "tdoa"):
-                blocks = table.decode(read_table(message))
+                blocks = table.decode(read_records(message))
             for block in blocks:
                 moment = order.place(stamp_of(message), block.time_s)
                 if moment and moment.fresh and started:
@@ -122,13 +122,8 @@ class Bag:
                 pose = read_pose(message.pose)
             yield (stamp_of(message) or recorded_ns) / SECOND, pose
 
-    @contextmanager
-    def _at(self, recorded_ns: int, topic: str = "audio_info") -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            place = f"{self.namespace}/{topic} at {recorded_ns / SECOND:.3f}"
-            raise InputError(f"{self.path}: {place}: {error}") from None
+    def _at(self, recorded_ns: int, topic: str = "audio_info") -> AbstractContextManager[None]:
+        return naming(f"{self.path}: {self.namespace}/{topic} at {recorded_ns / SECOND:.3f}")
 
 
 class _FollowingPoses(PoseHistory):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.sectors.layout import Sector, check_layout
 from speaker_localization.files.audio import audio_files_in
 from speaker_localization.files.tables import Row, read_table
@@ -64,14 +64,10 @@ def find_responses(folder: Path) -> list[tuple[Path, Sector]]:
 
 
 def _sector(place: str, azimuth_deg: float, elevation_deg: float | None) -> Sector:
-    try:
+    with naming(place):
         return Sector.at(azimuth_deg, elevation_deg)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _check(path: Path, sectors: set[Sector]) -> None:
-    try:
+    with naming(path):
         check_layout(list(sectors))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

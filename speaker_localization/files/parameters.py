@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from speaker_localization.core.config import Config, known_setting
-from speaker_localization.core.errors import InputError
-from speaker_localization.core.schema import NUMBER, settings_of
+from speaker_localization.core.errors import InputError, naming
+from speaker_localization.core.schema import NUMBER, flatten
 from speaker_localization.core.settings import Microphone
 from speaker_localization.files.atomic import replacing
 
@@ -45,10 +45,8 @@ def find_config(name_or_path: str | Path) -> Path:
 def load_config(name_or_path: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Reads a parameter file or a preset. `overrides` are dotted keys that replace the file's."""
     values = read_parameters(name_or_path)
-    try:
+    with naming(name_or_path):
         return Config.from_parameters({**values, **(overrides or {})})
-    except InputError as error:
-        raise InputError(f"{name_or_path}: {error}") from None
 
 
 def read_parameters(name_or_path: str | Path) -> dict[str, Any]:
@@ -135,9 +133,7 @@ def write_with_microphones(
         for key, value in read_parameters(source).items()
         if known_setting(key) and not key.startswith("array.microphones.")
     }
-    for microphone in microphones:
-        for name in settings_of(microphone):
-            values[f"array.microphones.{microphone.name}.{name}"] = getattr(microphone, name)
+    values |= flatten({f"array.microphones.{m.name}": m for m in microphones})
     write_parameters(path, values, comment)
 
 

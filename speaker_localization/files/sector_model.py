@@ -10,7 +10,7 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.sectors.correlation import WIDTH, Pairs
 from speaker_localization.core.sectors.layout import Sector, check_layout
@@ -44,15 +44,13 @@ def save_model(path: Path, model: SectorModel) -> None:
 
 def load_model(path: str | Path, config: Config) -> SectorModel:
     """Refuses a file that is damaged, of another format, or trained for other microphones."""
-    try:
+    with naming(path):
         arrays = _read_arrays(Path(path).expanduser())
         _check_version(arrays)
         parameters = _parameters(arrays)
         _check_microphones(parameters, config)
         sectors = _sectors(arrays)
         return SectorModel(sectors, parameters=parameters, **_tables(arrays, len(sectors), config))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read_arrays(path: Path) -> dict[str, Array]:

@@ -95,7 +95,7 @@ def wanted_format(config: Config) -> PcmFormat:
     """Also checks that a card is named, since none is ever picked for the user."""
     if not config.capture.device.strip():
         raise InputError(f"capture.device must name a sound card. {describe_all()}")
-    channels = config.capture.channels or max(config.channels) + 1
+    channels = config.capture.channels or config.least_channels
     return PcmFormat(config.array.sample_rate, channels, config.capture.sample_format)
 
 

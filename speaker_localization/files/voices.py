@@ -9,7 +9,7 @@ import soundfile
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.voices.separator import to_int16
+from speaker_localization.core.streams.pcm import to_int16
 from speaker_localization.files.atomic import replacing
 
 LONGEST_WAV = 2**31 - 64  # samples of 16 bits

@@ -1,8 +1,6 @@
 """What every node shares: parameters, diagnostics, a slow tick, and a clean start and end."""
 
-import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -18,6 +16,7 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.nodes.diagnostics import Diagnostics
 from speaker_localization.nodes.parameters import Parameters
+from speaker_localization.process import failing_on_bad_input
 
 TICK_S = 0.5
 JOIN_S = 2.0
@@ -95,7 +94,8 @@ def run(make_node: Callable[[], BaseNode]) -> None:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _frame: signals.append(number))
-    try:
+    with failing_on_bad_input(), ExitStack() as stack:
+        stack.callback(rclpy.try_shutdown)
         _start_ros()
         node = make_node()
         with node.on_exit:
@@ -106,12 +106,6 @@ def run(make_node: Callable[[], BaseNode]) -> None:
             while not (signals or node.ending.is_set()):
                 executor.spin_once()  # the tick ends each wait
         node.destroy_node()
-    except InputError as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
-    finally:
-        rclpy.try_shutdown()
 
 
 def _start_ros() -> None:
@@ -119,8 +113,3 @@ def _start_ros() -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f"ROS cannot use the arguments or a parameter file: {error}") from None
-
-
-def _fail(message: str) -> None:
-    print(f"error: {message}", file=sys.stderr)
-    sys.exit(2)

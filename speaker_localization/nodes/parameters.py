@@ -15,7 +15,7 @@ from rclpy.parameter import Parameter
 
 from speaker_localization.core.config import SECTIONS, Config, find_setting
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.schema import Setting, build, settings_of
+from speaker_localization.core.schema import Setting, build, flatten
 from speaker_localization.files.parameters import read_parameters
 
 CONFIG = Setting("", "A preset's name or a parameter file; other parameters override it.", str)
@@ -65,12 +65,7 @@ class Parameters:
             return self.config.to_parameters()
         for key in self._values:
             find_setting(key)
-        parts = {prefix: self.section(prefix) for prefix in sections}
-        return {
-            f"{prefix}.{name}": getattr(part, name)
-            for prefix, part in parts.items()
-            for name in settings_of(part)
-        }
+        return flatten({prefix: self.section(prefix) for prefix in sections})
 
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {p.name: _plain(p.value) for p in parameters if p.name.split(".")[0] in SECTIONS}

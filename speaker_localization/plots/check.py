@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from speaker_localization.core.check.layout import layout_of, positions_of, slowness
+from speaker_localization.core.check.layout import layout_of, slowness
 from speaker_localization.core.check.report import Measured, Report
 from speaker_localization.core.check.survey import Survey
+from speaker_localization.core.settings import positions_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

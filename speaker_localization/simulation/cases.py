@@ -11,7 +11,7 @@ from scipy.signal import resample_poly
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.directions import angles_of
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.files.atomic import replacing
 from speaker_localization.files.audio import open_audio
 from speaker_localization.files.parameters import load_config, read_keys, write_parameters
@@ -37,11 +37,9 @@ def render_file(path: Path, seed: int) -> dict[str, Rendering]:
     def config(name: str) -> Config:
         return load_config(folder / name if (folder / name).is_file() else name)
 
-    try:
+    with naming(path):
         scene, rng = Scene.from_keys(values), np.random.default_rng(seed)
         return render(scene, config, lambda name, rate: load_sound(name, rate, folder), rng)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def write_case(folder: Path, rendering: Rendering) -> None:

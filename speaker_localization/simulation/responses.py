@@ -31,7 +31,7 @@ def speak_through(
     name: str, responses: Sequence[Array], sample_rate: int, config: Config
 ) -> Recording:
     """Each voice in turn through one of the (sample, microphone) responses."""
-    channels = max(config.channels) + 1
+    channels = config.least_channels
     columns = [microphone.channel for microphone in config.microphones]
 
     def pieces() -> Iterator[Array]:

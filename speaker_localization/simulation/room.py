@@ -10,6 +10,7 @@ from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 from scipy.signal import oaconvolve
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.distances import distances_between
 from speaker_localization.core.errors import InputError
 
 SOUND_SPEED = 343.0
@@ -39,7 +40,7 @@ def make_diffuse(independent: Array, microphones: Array, sample_rate: int) -> Ar
     """Mixes (sample, microphone) noises into one that arrives equally from all directions."""
     size = next_fast_len(len(independent), real=True)
     spectra = rfft(independent, size, axis=0)
-    spans_s = np.linalg.norm(microphones[:, None] - microphones, axis=2) / SOUND_SPEED
+    spans_s = distances_between(microphones) / SOUND_SPEED
     bands = np.array_split(np.arange(len(spectra)), min(len(spectra), sample_rate // 50))
     centres_hz = rfftfreq(size, 1 / sample_rate)[[band[len(band) // 2] for band in bands]]
     values, vectors = np.linalg.eigh(np.sinc(2 * centres_hz[:, None, None] * spans_s))

@@ -130,7 +130,7 @@ def _record(
     heard += rumble * level / rumble.std() * 10 ** (-snr_db / 20)
     heard += room.rng.standard_normal(heard.shape) * level * 10 ** (SELF_NOISE_DB / 20)
     latencies_s = [w.description.headset_latency_s for w, ears in wearers for _ in range(ears)]
-    audio = np.zeros((len(heard), max(config.capture.channels, max(config.channels) + 1)))
+    audio = np.zeros((len(heard), max(config.capture.channels, config.least_channels)))
     for channel, signal, late_s in zip(
         config.channels, heard.T, [0.0] * count + latencies_s, strict=True
     ):

@@ -14,7 +14,7 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.core.streams.placement import decode_tracks
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.files.bag_reader import message_types
 from speaker_localization.files.bag_writer import make_message as make
@@ -115,7 +115,7 @@ def test_results_are_written_as_a_bag_in_the_frame_of_the_bags_poses(tmp_path, l
     assert set(last) == {"/speakers", "/speakers/tracks", "/active_speaker"}
     assert last["/speakers"].header.frame_id == "map"
     assert stamp_of(last["/speakers"]) == START + round(float(rows[-1]["time_s"]) * SECOND)
-    (speaker,) = decode_tracks(read_table(last["/speakers/tracks"]))
+    (speaker,) = decode_tracks(read_records(last["/speakers/tracks"]))
     assert f"{math.degrees(speaker.azimuth):.2f}" == rows[-1]["azimuth_deg"]
     again = localize(source, "--bag", "results")
     assert again.returncode == 2

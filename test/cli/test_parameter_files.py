@@ -108,7 +108,7 @@ HUGE = {
 }
 CAPPED = """
 import resource, sys
-from speaker_localization.threads import use_one_thread
+from speaker_localization.process import use_one_thread
 use_one_thread()
 resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
 from speaker_localization import InputError, load_config

@@ -10,9 +10,9 @@ from walks import walk
 from speaker_localization import Config
 from speaker_localization.core.check import survey as surveying
 from speaker_localization.core.check.findings import Level
-from speaker_localization.core.check.layout import positions_of
 from speaker_localization.core.check.order import likely_orders
 from speaker_localization.core.check.report import examine
+from speaker_localization.core.settings import positions_of
 from speaker_localization.files.shipped import load_weights
 
 RING = ring(6, 0.046)

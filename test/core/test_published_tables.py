@@ -11,16 +11,15 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import CUES, Evidence
 from speaker_localization.core.settings import TrackerSettings
-from speaker_localization.core.speakers import Glimpse, Speaker, Update
+from speaker_localization.core.speakers import Glimpse, Speaker, Update, speaking
 from speaker_localization.core.streams.evidence_table import EvidenceTable
 from speaker_localization.core.streams.placement import (
     decode_tracks,
     encode_tracks,
     place,
     read_pose,
-    speaking,
 )
-from speaker_localization.core.streams.point_table import columns_of, read_table
+from speaker_localization.core.streams.point_table import columns_of, read_records
 from speaker_localization.core.tracking.attention import Attention
 
 TABLE = EvidenceTable(Config.from_positions(SQUARE))
@@ -34,7 +33,7 @@ def sent(table, **changes):
     ]
     cloud = {"fields": fields, "point_step": table.itemsize, "data": table.tobytes()}
     cloud |= {"width": len(table), "height": 1, "is_bigendian": False}
-    return read_table(SimpleNamespace(**cloud | changes))
+    return read_records(SimpleNamespace(**cloud | changes))
 
 
 def evidence(sounds, **extras):

@@ -9,7 +9,7 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from speaker_localization.core.streams.placement import decode_tracks
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.simulation.cases import render_file
 
@@ -58,7 +58,7 @@ def test_two_arrays_place_overlapping_talkers_and_one_gives_bearings(ros):
             ros.wait(lambda s=stamp_ns: clouds and stamp_of(clouds[-1]) > s)
 
     play(range(90), streams)
-    speaking = [[s for s in decode_tracks(read_table(c)) if s.active] for c in clouds]
+    speaking = [[s for s in decode_tracks(read_records(c)) if s.active] for c in clouds]
     points = [[complex(*s.position[:2]) for s in active if s.has_range] for active in speaking]
     errors = [[min(abs(point - ANNA), abs(point - BEN)) for point in row] for row in points]
     assert math.sqrt(np.mean(np.concatenate(errors) ** 2)) < 0.15
@@ -73,7 +73,7 @@ def test_two_arrays_place_overlapping_talkers_and_one_gives_bearings(ros):
 
     play(range(90, 112), streams[1:])
     ros.wait(lambda: len(poses) >= len(clouds))
-    assert not any(speaker.has_range for speaker in decode_tracks(read_table(clouds[-1])))
+    assert not any(speaker.has_range for speaker in decode_tracks(read_records(clouds[-1])))
     last = [pose for message in poses[-8:] for pose in message.poses]
     assert last
     for pose in last:

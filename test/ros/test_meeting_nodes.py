@@ -8,7 +8,7 @@ from sounds import SOLID, apart_deg
 from visualization_msgs.msg import MarkerArray
 
 from speaker_localization.core.streams.placement import decode_tracks
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.localizer import Localizer
 
@@ -29,7 +29,7 @@ def test_a_meeting_through_the_nodes_names_and_places_everyone(ros):
         end_ns = stamp_of(message) + 80_000_000
         ros.wait(lambda end_ns=end_ns: stamp_of(tracks[-1]) == end_ns, "the next update")
 
-    found = decode_tracks(read_table(tracks[-1]))
+    found = decode_tracks(read_records(tracks[-1]))
     assert [speaker.name for speaker in found] == list(PEOPLE)
     for speaker, same, person in zip(found, expected[-1].speakers, PEOPLE.values(), strict=True):
         assert speaker.position == pytest.approx(same.position, abs=1e-6)

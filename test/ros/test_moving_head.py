@@ -10,7 +10,7 @@ from std_msgs.msg import Float64MultiArray
 from tf2_msgs.msg import TFMessage
 from watching import Watch, is_alone_at
 
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.topics.messages import make_header
 
@@ -73,7 +73,7 @@ def test_the_head_turns_to_a_speaker_but_not_to_an_interjection(ros):
     assert math.dist((point.x, point.y, point.z), (2, 1, 1.2)) == pytest.approx(1.5)
     heard = [message for message in head.watch.messages if message.poses]
     assert all(is_alone_at(m, 80, 8) and m.header.frame_id == "odom" for m in heard)
-    assert read_table(tracks[-1])["id"].tolist() == [[1]]
+    assert read_records(tracks[-1])["id"].tolist() == [[1]]
 
     head.hear(0.8)
     count, start_ns = len(looked_at), head.sender.stamp_ns

@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from watching import Watch
 
 from speaker_localization.core.streams.placement import decode_tracks, place
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import stamp_of
 from speaker_localization.files.parameters import load_config
 from speaker_localization.localizer import Localizer
@@ -59,7 +59,7 @@ def test_two_robots_agree_with_the_library_to_the_last_bit(ros, talk):
 
     ros.wait(lambda: len(tracks) >= len(updates) <= len(delays))
     for got, wanted in zip(
-        decode_tracks(read_table(tracks[len(updates) - 1])), updates[-1].speakers, strict=True
+        decode_tracks(read_records(tracks[len(updates) - 1])), updates[-1].speakers, strict=True
     ):
         assert (got.id, got.active, got.has_range) == (wanted.id, wanted.active, False)
         assert got.azimuth == np.float32(wanted.azimuth)

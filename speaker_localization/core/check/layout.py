@@ -5,27 +5,17 @@
 paths = -slowness @ layout.T, and its slowness is at most 1 long.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.distances import width_of
 from speaker_localization.core.geometry import Aperture
-from speaker_localization.core.settings import Microphone
 
 COMPACT_M = 0.6  # on a wider array a talker's wave is far from plane
 NEAREST_TALKER_M = 1.0
 LEAST_TOLERANCE_M, TOLERANCE = 0.003, 0.04  # of the width
 STIFFNESS = 0.01
 STRAY = 3.0  # times the usual distance
-
-
-def positions_of(microphones: Sequence[Microphone]) -> Array:
-    return np.array([[m.x, m.y, m.z] for m in microphones])
-
-
-def width_of(positions: Array) -> float:
-    return float(np.linalg.norm(positions[:, None] - positions, axis=2).max())
 
 
 def layout_of(positions: Array) -> tuple[Array, Array]:

@@ -1,10 +1,15 @@
 """Watches, while tracking, for a geometry that does not fit what is heard."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.check.arrivals import measure_arrivals, take_snapshot
-from speaker_localization.core.check.layout import COMPACT_M, layout_of, width_of
+from speaker_localization.core.check.layout import COMPACT_M, layout_of
+from speaker_localization.core.delays.describer import Block, Describer
+from speaker_localization.core.delays.framing import Framing
+from speaker_localization.core.distances import width_of
 from speaker_localization.core.geometry import Geometry
 
 SHORTEST_WAIT, LONGEST_WAIT = 3, 64  # blocks between two looks
@@ -29,20 +34,28 @@ TOO_LARGE = (
 )
 
 
-class MismatchMonitor:
+class MismatchMonitor(Describer):
     """Measures a block's delays without the geometry now and then, and seldom while they fit."""
 
-    def __init__(self, geometry: Geometry, bin_hz: float) -> None:
-        self._geometry, self._bin_hz = geometry, bin_hz
+    def __init__(self, geometry: Geometry, sample_rate: int) -> None:
+        self._geometry, self._bin_hz = geometry, Framing.at(sample_rate).bin_hz
         self._wait = self._interval = SHORTEST_WAIT
         self._doubts: list[str] = []
-        self.findings: list[str] = []
-        """At most one sentence, which stays the same while the mismatch lasts."""
-        self.use(np.ones(len(geometry.positions), bool))
+        self._verdict: str | None = None
+        self._use((True,) * len(geometry.positions))
 
-    def use(self, working: Array) -> None:
-        """Leaves out the microphones that are not marked. At least two must be."""
-        self._working = np.flatnonzero(working)
+    @property
+    def findings(self) -> list[str]:
+        return [self._verdict] if self._verdict else []
+
+    def describe(self, block: Block) -> Mapping[str, Array]:
+        self._wait -= 1
+        if self._wait <= 0:
+            self._look(block)
+        return {}
+
+    def _use(self, working: tuple[bool, ...]) -> None:
+        self._marked, self._working = working, np.flatnonzero(working)
         self._layout = layout = layout_of(self._geometry.positions[self._working])[0]
         self._fit = np.linalg.pinv(layout)
         width_m = width_of(layout)
@@ -51,12 +64,12 @@ class MismatchMonitor:
         on_line = SHORTEST_ON_LINE if width_m > WIDE_LINE_M else 0.0
         self._shortest = SHORTEST if layout.shape[1] > 1 else on_line
 
-    def update(self, spectra: Array, salience: Array, speech: Array) -> None:
-        """Takes a block's (microphone, frame, bin) spectra and each bin's salience and speech."""
-        self._wait -= 1
-        if self._wait > 0:
-            return
-        snapshot = take_snapshot(spectra, salience, speech, self._bin_hz, MOST_BINS)
+    def _look(self, block: Block) -> None:
+        if block.working != self._marked:
+            self._use(block.working)
+        snapshot = take_snapshot(
+            block.spectra, block.weights, block.masks[0], self._bin_hz, MOST_BINS
+        )
         if not snapshot:
             self._wait = SHORTEST_WAIT
             return
@@ -79,8 +92,8 @@ class MismatchMonitor:
     def _weigh(self, doubt: str | None) -> None:
         self._doubts = [*self._doubts, doubt][-MOST_DOUBT:] if doubt else self._doubts[1:]
         if not self._doubts:
-            self.findings = []
-        elif len(self._doubts) >= CONVINCED and not self.findings:
-            self.findings = [max(self._doubts, key=self._doubts.count)]
-        undecided = self._doubts and not self.findings
+            self._verdict = None
+        elif len(self._doubts) >= CONVINCED and not self._verdict:
+            self._verdict = max(self._doubts, key=self._doubts.count)
+        undecided = self._doubts and not self._verdict
         self._interval = SHORTEST_WAIT if undecided else 2 * self._interval

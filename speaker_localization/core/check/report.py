@@ -8,18 +8,13 @@ from speaker_localization.core.arrays import Array
 from speaker_localization.core.check import channels, layout
 from speaker_localization.core.check.arrivals import measure_arrivals
 from speaker_localization.core.check.findings import Finding, Level, fault, fine, unknown
-from speaker_localization.core.check.layout import (
-    COMPACT_M,
-    layout_of,
-    positions_of,
-    tolerance_m,
-    width_of,
-)
+from speaker_localization.core.check.layout import COMPACT_M, layout_of, tolerance_m
 from speaker_localization.core.check.placement import Placement
 from speaker_localization.core.check.survey import Survey
 from speaker_localization.core.check.walk import INSTRUCTIONS, STANDING
 from speaker_localization.core.delays.health import label
-from speaker_localization.core.settings import Microphone
+from speaker_localization.core.distances import width_of
+from speaker_localization.core.settings import Microphone, positions_of
 
 FEWEST_SOUNDS = 12  # about 3 s of speech
 

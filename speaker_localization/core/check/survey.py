@@ -7,10 +7,14 @@ import numpy as np
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.check.arrivals import Snapshot, take_snapshot
 from speaker_localization.core.config import MAX_MICROPHONES, Config
-from speaker_localization.core.delays.framing import BlockCutter, Framing, ShortTimeTransform
+from speaker_localization.core.delays.framing import (
+    BlockCutter,
+    Framing,
+    ShortTimeTransform,
+    phase_transform,
+)
 from speaker_localization.core.delays.health import flat_tops
 from speaker_localization.core.delays.salience import SILENCE, NoiseFloor, Salience
-from speaker_localization.core.delays.sounds import phase_transform
 from speaker_localization.core.delays.speech import SpeechDetector
 
 LONGEST_S = 120.0
@@ -92,8 +96,7 @@ class Survey:
             np.concatenate(part, -2) for part in zip(*self._recent, strict=True)
         )
         self._recent = []
-        bin_hz = float(self.framing.frequencies_hz[1])
-        if snapshot := take_snapshot(spectra, salience, speech, bin_hz, SNAPSHOT_BINS):
+        if snapshot := take_snapshot(spectra, salience, speech, self.framing.bin_hz, SNAPSHOT_BINS):
             self.snapshots.append(snapshot)
             self.times_s.append(self.heard_s)
             self.spoken.append(bool((salience * speech).sum() > SPOKEN * salience.sum()))

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.check.monitor import MismatchMonitor
 from speaker_localization.core.config import Config
+from speaker_localization.core.delays.describer import Block, Describer
 from speaker_localization.core.delays.framing import (
     FRAMES,
     BlockCutter,
@@ -19,37 +18,10 @@ from speaker_localization.core.delays.health import MicrophoneHealth
 from speaker_localization.core.delays.salience import SILENCE, NoiseFloor, Salience
 from speaker_localization.core.delays.sounds import SoundFinder, no_sounds
 from speaker_localization.core.delays.speech import SpeechDetector
-from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.geometry import Geometry
 
 LOUDEST = 1e24  # power beyond even 32-bit integers read as floats
-
-
-class Block(NamedTuple):
-    """One block's audio and its analysis. The arrays are reused, so copy what you keep."""
-
-    samples: Array
-    """(channel, sample) in the order of `Config.channels`: the history, then the block."""
-    spectra: Array
-    """(array microphone, frame, bin)"""
-    power: Array
-    """(frame, bin), averaged over the array."""
-    floor: Array
-    """(bin,) the noise's power."""
-    weights: Array
-    """(frame, bin) salience."""
-    masks: Array
-    """(2, frame * bin) the share of speech, and of speech by the direct path."""
-
-
-class Describer(Protocol):
-    """Adds to `Evidence.extras`. It may also have `findings`: faults that it sees, in words."""
-
-    history: int
-    """Samples that it needs from before the block."""
-
-    def describe(self, block: Block) -> Mapping[str, Array]: ...
 
 
 class DelayEstimator:
@@ -76,8 +48,6 @@ class DelayEstimator:
         self._ones = np.ones((2, FRAMES * framing.bins), np.float32)
         hertz, self._no_sounds = framing.frequencies_hz, no_sounds(geometry)
         self._finder = SoundFinder(geometry, hertz) if plane_waves else None
-        self._monitor = MismatchMonitor(geometry, float(hertz[1])) if plane_waves else None
-        self._least_channels = max(config.channels) + 1
         self.samples = 0
         """How many have been fed or skipped."""
         self.muted = False
@@ -87,10 +57,7 @@ class DelayEstimator:
 
     def feed(self, audio: Array) -> list[Evidence]:
         """Takes (sample, channel) audio; returns evidence for each block that it completes."""
-        if audio.ndim != 2:
-            raise InputError(f"audio must have the shape (samples, channels), not {audio.shape}")
-        if audio.shape[1] < self._least_channels:
-            self._config.check_audio(self.framing.sample_rate, audio.shape[1])
+        self._config.check_samples(audio)
         start, rate = self.samples, self.framing.sample_rate
         self.samples += len(audio)
         with np.errstate(invalid="ignore", over="ignore"):  # damaged blocks are counted instead
@@ -99,9 +66,8 @@ class DelayEstimator:
     @property
     def findings(self) -> list[str]:
         """What is wrong with the microphones or their geometry, in words."""
-        mismatch = self._monitor.findings if self._monitor else []
-        others = [text for each in self._describers for text in getattr(each, "findings", ())]
-        return self.health.findings(self._config.microphones) + mismatch + others
+        others = [text for each in self._describers for text in each.findings]
+        return self.health.findings(self._config.microphones) + others
 
     def skip(self, samples: int) -> None:
         """Marks a gap in the audio."""
@@ -121,13 +87,13 @@ class DelayEstimator:
         masks = self._speech.update(power, floor) if self._speech else self._ones
         weights = self._salience.update(power, floor)
         extras: dict[str, Array] = {}
+        block = Block(
+            self._cutter.samples, spectra, power, floor, weights, masks, self.health.working
+        )
         for describer in self._describers:
-            extras |= describer.describe(
-                Block(self._cutter.samples, spectra, power, floor, weights, masks)
-            )
-        if not self._finder or not self._monitor:
+            extras |= describer.describe(block)
+        if not self._finder:
             return Evidence(time_s, *self._no_sounds, extras)
-        self._monitor.update(spectra, weights, masks[0])
         return Evidence(time_s, *self._finder.find(spectra, weights, masks), extras)
 
     def _powers(self, spectra: Array) -> Array | None:
@@ -142,7 +108,6 @@ class DelayEstimator:
         changed = self.health.update(levels, self._cutter.samples)
         if sum(self.health.working) < 2:
             return None
-        if changed and self._finder and self._monitor:
+        if changed and self._finder:
             self._finder.use(np.array(self.health.working))
-            self._monitor.use(np.array(self.health.working))
         return powers

@@ -42,6 +42,10 @@ class Framing:
         return min(BINS, self.hop * 15 // 16)
 
     @property
+    def bin_hz(self) -> float:
+        return self.sample_rate / (2 * self.hop)
+
+    @property
     def frequencies_hz(self) -> Array:
         return np.arange(self.bins) * self.sample_rate / (2 * self.hop)
 
@@ -81,6 +85,14 @@ class BlockCutter:
 def hann(length: int) -> Array:
     """A periodic Hann window, scaled so that a tone's level does not depend on the rate."""
     return (np.hanning(length + 1)[:-1] / length).astype(np.float32)
+
+
+def phase_transform(spectra: Array) -> Array:
+    """Keeps only the phase of each bin (Strobel and Rabenstein, equation 6)."""
+    magnitudes = np.abs(spectra)
+    magnitudes += 1e-20
+    phases: Array = spectra * (1 / magnitudes)
+    return phases
 
 
 class ShortTimeTransform:

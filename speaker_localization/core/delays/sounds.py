@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.delays.framing import phase_transform
 from speaker_localization.core.delays.scan import Scan
 from speaker_localization.core.directions import sphere
+from speaker_localization.core.distances import distances_between
 from speaker_localization.core.evidence import CUES
 from speaker_localization.core.geometry import Geometry
 
@@ -32,14 +34,6 @@ class Sounds(NamedTuple):
 
 def no_sounds(geometry: Geometry) -> Sounds:
     return Sounds(*(np.zeros((0, width), np.float32) for width in (len(geometry.pairs), len(CUES))))
-
-
-def phase_transform(spectra: Array) -> Array:
-    """Keeps only the phase of each bin (Strobel and Rabenstein, equation 6)."""
-    magnitudes = np.abs(spectra)
-    magnitudes += 1e-20
-    phases: Array = spectra * (1 / magnitudes)
-    return phases
 
 
 def chance_claims(spans_s: Array, arrivals_s: Array, frequencies_hz: Array, slopes: Array) -> Array:
@@ -68,7 +62,7 @@ class SoundFinder:
         """Leaves out the microphones that are not marked. At least two must be."""
         positions_s = self._geometry.positions[working] / self._geometry.sound_speed
         hertz, count = self._frequencies_hz, len(positions_s)
-        spans_s = np.linalg.norm(positions_s[:, None] - positions_s, axis=2)
+        spans_s = distances_between(positions_s)
         coherence = np.sinc(2 * np.outer(spans_s[np.triu_indices(count, 1)], hertz))
         # Where diffuse sound looks much like a plane wave, a bin counts less and must fit better.
         contrast = np.maximum(1 - (coherence**2).mean(axis=0), 0.02)

@@ -11,9 +11,9 @@ from speaker_localization.core.fusion.crossing import Ray, cross
 from speaker_localization.core.fusion.links import Group, Heard, Sighting, learn, match
 from speaker_localization.core.fusion.settings import FusionSettings
 from speaker_localization.core.speakers import UNKNOWN, Speaker, Update
+from speaker_localization.core.streams.stamps import REWIND_S
 
 LATE_S = 0.7  # an array whose newest update is this far behind is taken to be gone
-REWIND_S = 1.0
 VAGUEST = math.radians(5)  # a less certain bearing is left out, since it may be far off
 ALONE_BLOCKS = 10  # heard this often by one array only, a speaker is shown as a bearing
 

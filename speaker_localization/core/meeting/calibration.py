@@ -7,10 +7,9 @@ from scipy.fft import rfft
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.framing import BlockCutter, Framing, hann
-from speaker_localization.core.delays.sounds import phase_transform
+from speaker_localization.core.delays.framing import BlockCutter, Framing, hann, phase_transform
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.meeting.correlation import LOWEST_HZ, Correlator
+from speaker_localization.core.meeting.correlation import LOWEST_HZ, PathCorrelator
 from speaker_localization.core.meeting.layout import Layout
 from speaker_localization.core.meeting.settings import MOST_LATENCY_S
 
@@ -36,7 +35,7 @@ class LatencyMeter:
         self._step_s = frame_s / 2
         self._band = np.arange(framing.bins * HOPS // 2) / frame_s > LOWEST_HZ
         # At a speed of 1, its paths are delays.
-        self._correlator = Correlator(frame_s, 1, -MOST_LATENCY_S, MOST_LATENCY_S, FINE_LAGS)
+        self._correlator = PathCorrelator(frame_s, 1, -MOST_LATENCY_S, MOST_LATENCY_S, FINE_LAGS)
         self._readings_s: list[list[float]] = []
         """(frame, headset), NaN where nothing was clear."""
 

@@ -62,7 +62,7 @@ class BandPowers:
         return (power @ self._mean).reshape(len(spectra), -1), floor.reshape(len(spectra), -1)
 
 
-class Correlator:
+class PathCorrelator:
     """Turns cross-spectra into correlations, over a range of path differences in metres."""
 
     def __init__(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import Describer
+from speaker_localization.core.delays.describer import Describer
 from speaker_localization.core.meeting.paper import PaperDescriber, PaperWearers
 from speaker_localization.core.meeting.paths import PathDescriber
 from speaker_localization.core.meeting.tracker import MeetingTracker

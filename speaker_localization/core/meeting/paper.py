@@ -10,15 +10,15 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import Block
-from speaker_localization.core.delays.sounds import phase_transform
+from speaker_localization.core.delays.describer import Block, Describer
+from speaker_localization.core.delays.framing import phase_transform
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.geometry import PATH_MARGIN, Geometry
 from speaker_localization.core.meeting.correlation import (
     REACH_M,
     BandPowers,
-    Correlator,
     LongTransform,
+    PathCorrelator,
 )
 from speaker_localization.core.meeting.layout import Layout, extra
 from speaker_localization.core.particles import Particles
@@ -73,7 +73,7 @@ def importance(
     return range_likelihood(places, ears, to_talker_m) + log_normal(errors_m, WORN_SIGMA_M)
 
 
-class PaperDescriber:
+class PaperDescriber(Describer):
     """Section 2.1: the highest peak of plain GCC-PHAT, for every pair of channels."""
 
     def __init__(self, config: Config, sample_rate: int) -> None:
@@ -82,7 +82,7 @@ class PaperDescriber:
         self.history = transform.history
         self._powers = BandPowers(layout.channels, transform.bands)
         speed = config.array.sound_speed
-        self._correlator = Correlator(transform.frame_s, speed, -REACH_M, REACH_M)
+        self._correlator = PathCorrelator(transform.frame_s, speed, -REACH_M, REACH_M)
         self._first, self._second = np.triu_indices(layout.channels, 1)
         self._in_array = self._second < layout.microphones
         widest_m = PATH_MARGIN * Geometry(config).width_m + self._correlator.step_m

@@ -10,13 +10,13 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import Block
-from speaker_localization.core.delays.sounds import phase_transform
+from speaker_localization.core.delays.describer import Block, Describer
+from speaker_localization.core.delays.framing import phase_transform
 from speaker_localization.core.meeting.correlation import (
     BAND,
     REACH_M,
-    Correlator,
     LongTransform,
+    PathCorrelator,
 )
 from speaker_localization.core.meeting.layout import Layout
 from speaker_localization.core.meeting.levels import CLOSE_DB, Levels
@@ -38,7 +38,7 @@ UNEVEN_EARS_M = 0.07
 FAULT_BLOCKS = 60
 
 
-class PathDescriber:
+class PathDescriber(Describer):
     def __init__(self, config: Config, sample_rate: int) -> None:
         self._layout = layout = Layout(config)
         self._transform = transform = LongTransform(config, sample_rate)
@@ -46,7 +46,7 @@ class PathDescriber:
         self._levels = Levels(layout, transform.bands)
         self._dead_blocks, self._misheard_blocks = np.zeros((2, layout.people), int)
         speed = config.array.sound_speed
-        self._correlator = Correlator(transform.frame_s, speed, -REACH_M, REACH_M)
+        self._correlator = PathCorrelator(transform.frame_s, speed, -REACH_M, REACH_M)
         self._nearest = int(self._correlator.paths_m.searchsorted(NEAREST_M))
         self._sums: dict[int, tuple[int, Array, float]] = {}
         """By reference row: the block, the fading sum of cross-spectra, and its variance."""
@@ -56,7 +56,6 @@ class PathDescriber:
 
     @property
     def findings(self) -> list[str]:
-        """What is wrong with the headsets, in words that stay the same while the fault does."""
         faults = (
             (self._dead_blocks, "gives no signal"),
             (

@@ -7,6 +7,7 @@ from typing import Protocol
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.framing import BLOCK_S
+from speaker_localization.core.directions import apart
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.meeting.layout import AT_ORIGIN
 from speaker_localization.core.pose import Pose
@@ -91,15 +92,11 @@ class MeetingTracker:
         speaking = [w for w, s in zip(wearers, self._heard_s, strict=True) if time_s - s <= ECHO_S]
         earned = BESIDE if speaking else ALONE
         # An unknown azimuth is NaN, and so may be the same as any other.
-        if not all(_apart(sound.azimuth, wearer.azimuth) > SAME_WAY for wearer in speaking):
+        if not all(apart(sound.azimuth, wearer.azimuth) > SAME_WAY for wearer in speaking):
             earned = EXPLAINED
         credit = min(max(self._credits[sound.id] + earned, LEAST_CREDIT), MOST_CREDIT)
         self._credits[sound.id] = credit
         if credit == MOST_CREDIT and not speaking:
             for person, azimuth in enumerate(self._spoke_from):
-                if _apart(sound.azimuth, azimuth) < OWN_PLACE:
+                if apart(sound.azimuth, azimuth) < OWN_PLACE:
                     self.wearers.doubt(person)
-
-
-def _apart(first: float, second: float) -> float:
-    return abs(math.remainder(first - second, math.tau))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.fft import irfft, rfft
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.delays.estimator import Block
+from speaker_localization.core.delays.describer import Block, Describer
 from speaker_localization.core.delays.framing import BINS, Framing, hann
 from speaker_localization.core.delays.salience import SILENCE
 from speaker_localization.core.geometry import Geometry
@@ -25,9 +25,7 @@ LEAST_SPEECH = 3.0  # weighted bins, below which a block is not searched
 PEAK, PEELED = np.arange(-1, 2), 3  # lags round a sound's delays; more in a narrower band
 
 
-class RoomSounds:
-    history = 0
-
+class RoomSounds(Describer):
     def __init__(self, geometry: Geometry, sample_rate: int) -> None:
         framing, count = Framing.at(sample_rate), len(geometry.positions)
         self._first, self._second = geometry.pairs.T.copy()

@@ -13,9 +13,8 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.estimator import Block
-from speaker_localization.core.delays.framing import BIN_HZ, BINS, FRAMES, Framing
-from speaker_localization.core.delays.sounds import phase_transform
+from speaker_localization.core.delays.describer import Block, Describer
+from speaker_localization.core.delays.framing import BIN_HZ, BINS, FRAMES, Framing, phase_transform
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.geometry import Geometry
@@ -83,10 +82,8 @@ class Correlation(NamedTuple):
     """(frame, peaked pair) indices of `Pairs.lags_s`."""
 
 
-class Correlator:
-    """A `Describer` that adds the packed correlation to each block's evidence."""
-
-    history = 0
+class Correlator(Describer):
+    """Adds the packed correlation to each block's evidence."""
 
     def __init__(self, config: Config, sample_rate: int) -> None:
         geometry, framing = Geometry(config), Framing.at(sample_rate)

@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.streams.stamps import REWIND_NS, SECOND, duration_ns
+from speaker_localization.core.streams.stamps import REWIND_NS, REWIND_S, SECOND, duration_ns
 
 LEAST_GAP_NS = SECOND // 20
 JITTERS = 4.0  # a gap is at least this many times the stamps' mean jitter
@@ -80,7 +80,7 @@ class StreamTime:
             self._offset_s = 0.0
         else:
             by_stamps_s, by_samples_s = (stamp_ns - self._last[0]) / SECOND, time_s - self._last[1]
-            if by_samples_s <= 0 or abs(by_samples_s - by_stamps_s) > REWIND_NS / SECOND:
+            if by_samples_s <= 0 or abs(by_samples_s - by_stamps_s) > REWIND_S:
                 if by_stamps_s <= 0:
                     return None
                 self._offset_s += by_stamps_s - by_samples_s

@@ -39,7 +39,7 @@ class EvidenceTable:
         return np.array([record], _layout(self._pair_count, extras))
 
     def decode(self, table: Array) -> list[Evidence]:
-        """Takes what `point_table.read_table` gives. Refuses other versions and geometries."""
+        """Takes what `point_table.read_records` gives. Refuses other versions and geometries."""
         names = table.dtype.names or ()
         if "version" not in names or "geometry" not in names:
             raise InputError("is not delay evidence: it has no version and geometry")

@@ -85,3 +85,9 @@ class PcmFormat:
             words ^= np.uint32(2**31)
         signed: Array = words.view(np.int32)
         return signed
+
+
+def to_int16(samples: Array) -> Array:
+    """Full scale is at 1."""
+    whole: Array = np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")
+    return whole

@@ -1,12 +1,13 @@
 """Where a speaker is drawn, and the table of the `speakers/tracks` topic."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from speaker_localization.core.arrays import Array
+from speaker_localization.core.directions import or_zero
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.pose import Pose
 from speaker_localization.core.speakers import UNKNOWN, Glimpse, Speaker
@@ -62,16 +63,6 @@ def origin_of(pose: Pose | None) -> Vector:
     return x, y, z
 
 
-def is_placed(speaker: Speaker) -> bool:
-    """A headset's wearer is known by name before anything is known of their place."""
-    return speaker.has_range or not (math.isnan(speaker.azimuth) and math.isnan(speaker.elevation))
-
-
-def speaking(speakers: Iterable[Speaker]) -> list[Speaker]:
-    """Those who speak now, and whom a pose can point at."""
-    return [speaker for speaker in speakers if speaker.active and is_placed(speaker)]
-
-
 def place(speaker: Speaker, range_m: float, origin: Vector = ORIGIN) -> Place:
     """At the speaker if range is measured, else at `range_m` from the array at `origin`.
 
@@ -83,7 +74,7 @@ def place(speaker: Speaker, range_m: float, origin: Vector = ORIGIN) -> Place:
         position = x, y, origin[2] if math.isnan(z) else z
         x, y, z = (end - start for end, start in zip(position, origin, strict=True))
         return Place(position, orientation_of(math.atan2(y, x), math.atan2(z, math.hypot(x, y))))
-    azimuth, elevation = (0.0 if math.isnan(a) else a for a in (speaker.azimuth, speaker.elevation))
+    azimuth, elevation = or_zero(speaker.azimuth), or_zero(speaker.elevation)
     level_m = range_m * math.cos(elevation)
     position = (
         origin[0] + level_m * math.cos(azimuth),
@@ -96,7 +87,7 @@ def place(speaker: Speaker, range_m: float, origin: Vector = ORIGIN) -> Place:
 def encode_tracks(speakers: Sequence[Speaker], range_m: float, origin: Vector = ORIGIN) -> Array:
     records = [
         (
-            *(place(s, range_m, origin).position if is_placed(s) else (UNKNOWN,) * 3),
+            *(place(s, range_m, origin).position if s.is_placed else (UNKNOWN,) * 3),
             *(s.id, s.azimuth, s.elevation, s.sigma, s.position_sigma_m, s.facing, s.confidence),
             *(*(s.origin or origin), *(s.glimpse or _UNHEARD), s.active, s.has_range),
             np.frombuffer(s.name.encode()[:NAME_BYTES].ljust(NAME_BYTES + 2, b"\0"), np.uint8),
@@ -107,7 +98,7 @@ def encode_tracks(speakers: Sequence[Speaker], range_m: float, origin: Vector = 
 
 
 def decode_tracks(table: Array) -> tuple[Speaker, ...]:
-    """Takes what `point_table.read_table` gives."""
+    """Takes what `point_table.read_records` gives."""
     return tuple(_speaker(record) for record in table)
 
 

@@ -28,7 +28,7 @@ def columns_of(layout: "np.dtype[Any]") -> tuple[Column, ...]:
     )
 
 
-def read_table(cloud: Any) -> Array:
+def read_records(cloud: Any) -> Array:
     """Takes a PointCloud2 from rclpy or a bag. Each field of the records is a flat array."""
     columns = tuple((f.name, f.offset, f.datatype, f.count) for f in cloud.fields)
     try:

@@ -3,7 +3,8 @@
 from typing import Any
 
 SECOND = 10**9
-REWIND_NS = SECOND
+REWIND_S = 1
+REWIND_NS = REWIND_S * SECOND
 """A stamp this far in the past is a bag that loops or seeks, and not a late message."""
 
 

@@ -1,8 +1,7 @@
 """Chooses the one speaker to look at."""
 
 from speaker_localization.core.settings import TrackerSettings
-from speaker_localization.core.speakers import Speaker, Update
-from speaker_localization.core.streams.placement import speaking
+from speaker_localization.core.speakers import Speaker, Update, speaking
 
 
 class Attention:

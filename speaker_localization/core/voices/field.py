@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.directions import unit_vector
+from speaker_localization.core.directions import or_zero, unit_vector
+from speaker_localization.core.distances import distances_between
 from speaker_localization.core.pose import Pose
 from speaker_localization.core.speakers import Speaker
 from speaker_localization.core.voices.hermitian import outer
@@ -30,23 +31,18 @@ class Aim(NamedTuple):
 
 def spread_out(positions: Array, most: int) -> list[int]:
     """Up to `most` microphones, each as far as can be from those chosen before it."""
-    distances = np.linalg.norm(positions[:, None] - positions, axis=2).round(6)
+    distances = distances_between(positions).round(6)
     chosen = [0]
     while len(chosen) < min(most, len(positions)):
         chosen.append(int(distances[chosen].min(axis=0).argmax()))
     return sorted(chosen)
 
 
-def is_placed(speaker: Speaker) -> bool:
-    """A headset's wearer is known before they are first heard."""
-    return speaker.has_range or not (math.isnan(speaker.azimuth) and math.isnan(speaker.elevation))
-
-
 class SoundField:
     def __init__(self, positions: Array, frequencies_hz: Array, sound_speed: float) -> None:
         self._positions = positions
         self._wavenumbers = (math.tau * frequencies_hz / sound_speed).astype(np.float32)
-        spans_m = np.linalg.norm(positions[:, None] - positions, axis=2)
+        spans_m = distances_between(positions)
         self.width_m = float(spans_m.max())
         phases = spans_m[..., None] * self._wavenumbers
         self.compact = self.width_m <= COMPACT_M
@@ -64,8 +60,7 @@ class SoundField:
         if speaker.has_range:
             offset = np.nan_to_num(np.subtract(speaker.position, pose.position if pose else 0))
         else:
-            angles = (0.0 if math.isnan(a) else a for a in (speaker.azimuth, speaker.elevation))
-            offset = FAR_M * unit_vector(*angles)
+            offset = FAR_M * unit_vector(or_zero(speaker.azimuth), or_zero(speaker.elevation))
         apart = self._positions - (offset @ pose.rotation if pose else offset)
         paths_m = np.sqrt((apart * apart).sum(axis=1))
         range_m = float(paths_m.mean())

@@ -17,7 +17,7 @@ from speaker_localization.core.errors import InputError
 from speaker_localization.core.pose import Pose
 from speaker_localization.core.speakers import Speaker, Update
 from speaker_localization.core.voices.beams import NOISE_MARGIN, Beams
-from speaker_localization.core.voices.field import SoundField, is_placed, spread_out
+from speaker_localization.core.voices.field import SoundField, spread_out
 
 HOPS_PER_S = 25
 DELAY_S = 2 / HOPS_PER_S
@@ -59,9 +59,7 @@ class Separator:
         foreground: bool = False,
     ) -> None:
         """With `foreground`, the output has that signal too."""
-        if len(config.microphones) < 2:
-            raise InputError("separating voices needs at least two entries in array.microphones")
-        config.check_audio(sample_rate, max(config.channels) + 1)
+        config.check_audio(sample_rate)
         self._config, self._with_foreground = config, foreground
         self._rate, self._output_rate = sample_rate, output_rate or sample_rate
         self._hop = hop = round(sample_rate / HOPS_PER_S)
@@ -101,7 +99,7 @@ class Separator:
         """While true, every output fades to silence."""
 
     def steer(self, update: Update, pose: Pose | None = None, focus: int | None = None) -> None:
-        """Applies from the update's time on. `pose` is the array's, if speakers are in its frame.
+        """Applies from the update's time on. Give the array's `pose` if the tracker was given it.
 
         `focus` is the id of the speaker to put in the foreground.
         """
@@ -109,10 +107,7 @@ class Separator:
 
     def feed(self, audio: Array) -> list[Voices]:
         """Takes (sample, channel) audio; returns the output for each hop that it completes."""
-        if audio.ndim != 2:
-            raise InputError(f"audio must have the shape (samples, channels), not {audio.shape}")
-        if audio.shape[1] <= max(self._config.channels):
-            self._config.check_audio(self._rate, audio.shape[1])
+        self._config.check_samples(audio)
         start, hops = self.samples, []
         self.samples += len(audio)
         with np.errstate(invalid="ignore", over="ignore"):  # a damaged frame is left silent
@@ -131,7 +126,7 @@ class Separator:
     def finish(self) -> list[Voices]:
         """Ends the stream, and returns the output that is still held back."""
         length = self.samples
-        hops = self.feed(np.zeros((2 * self._hop, max(self._config.channels) + 1), np.float32))
+        hops = self.feed(np.zeros((2 * self._hop, self._config.least_channels), np.float32))
         self.samples, end = length, length * self._output_rate // self._rate
         return [
             Voices(start, {n: signal[: end - start] for n, signal in by_id.items()})
@@ -156,7 +151,7 @@ class Separator:
             self._wanted = {
                 speaker.id: speaker
                 for rank, speaker in enumerate(latest_first)
-                if (speaker.active or rank < MOST_BEAMS) and is_placed(speaker)
+                if (speaker.active or rank < MOST_BEAMS) and speaker.is_placed
             }
 
     def _adapt(self) -> None:
@@ -235,12 +230,6 @@ class Separator:
         for identity, head in zip(ids, frames[:, :hop], strict=True):
             signals[identity] = head + signals.get(identity, 0)
         return Voices((end - 2 * self._hop) * self._output_rate // self._rate, signals)
-
-
-def to_int16(samples: Array) -> Array:
-    """Full scale is at 1."""
-    whole: Array = np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")
-    return whole
 
 
 def _root_hann(length: int) -> Array:

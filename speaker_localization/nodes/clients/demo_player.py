@@ -19,7 +19,7 @@ from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.placement import decode_tracks
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.clients.private_domain import private_domain
 
@@ -95,7 +95,7 @@ class DemoPlayer(ExitStack):
 
     def _on_tdoa(self, message: PointCloud2) -> None:
         if self._origin_ns is None:
-            time_s = read_table(message)["time_s"].item()
+            time_s = read_records(message)["time_s"].item()
             self._origin_ns = stamp_of(message) - round(time_s * SECOND)
 
     def _on_tracks(self, message: PointCloud2) -> None:
@@ -103,4 +103,4 @@ class DemoPlayer(ExitStack):
         while self._origin_ns is not None and self._unplaced:
             tracks = self._unplaced.pop(0)
             self._time_s = round((stamp_of(tracks) - self._origin_ns) / SECOND, 6)
-            self._on_update(Update(self._time_s, decode_tracks(read_table(tracks))))
+            self._on_update(Update(self._time_s, decode_tracks(read_records(tracks))))

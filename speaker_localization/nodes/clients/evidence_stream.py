@@ -12,10 +12,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 
 from speaker_localization.core.config import Config
-from speaker_localization.core.errors import InputError
+from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.streams.evidence_table import EvidenceTable
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 
 PATIENCE_S = 20.0
 ANY_PUBLISHER = QoSProfile(depth=250, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -49,9 +49,7 @@ def stream_evidence(config: Config, topic: str) -> Iterator[Iterator[Evidence]]:
                     executor.spin_once(timeout_sec=0.2)
                 if not waiting:
                     raise InputError(f"{topic}: no delays for {PATIENCE_S:g} s; is tdoa_node up?")
-                try:
-                    yield from table.decode(read_table(waiting.popleft()))
-                except InputError as error:
-                    raise InputError(f"{topic}: {error}") from None
+                with naming(topic):
+                    yield from table.decode(read_records(waiting.popleft()))
 
         yield blocks()

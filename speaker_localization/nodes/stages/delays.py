@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.delays.estimator import Block, DelayEstimator, Describer
+from speaker_localization.core.delays.describer import Block, Describer
+from speaker_localization.core.delays.estimator import DelayEstimator
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.sectors.correlation import Correlator
 from speaker_localization.core.streams.continuity import Chunk
@@ -14,7 +15,7 @@ from speaker_localization.nodes.topics.evidence import EvidenceOutput
 from speaker_localization.nodes.topics.mute_input import MuteInput
 
 
-class _OnDemand:
+class _OnDemand(Describer):
     """A describer that costs nothing while nobody would read what it adds."""
 
     def __init__(self, describer: Describer, is_wanted: Callable[[], bool]) -> None:

@@ -44,12 +44,9 @@ class FileSource:
 
     def _read_format(self) -> PcmFormat:
         with open_audio(self._path) as recording:
-            try:
-                self._node.config.check_audio(recording.sample_rate, recording.channels)
-                if recording.channels > 255 or not recording.duration_s:
-                    raise InputError("must hold some audio, in at most 255 channels")
-            except InputError as error:
-                raise InputError(f"{self._path}: {error}") from None
+            recording.check(self._node.config)
+        if recording.channels > 255 or not recording.duration_s:
+            raise InputError(f"{self._path}: must hold some audio, in at most 255 channels")
         # Either way the nodes get the very numbers that the command line reads.
         name = "S16LE" if soundfile.info(self._path).subtype == "PCM_16" else "F32LE"
         return PcmFormat(recording.sample_rate, recording.channels, name)

@@ -6,7 +6,7 @@ from collections import deque
 
 from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.speakers import Update
-from speaker_localization.core.streams.placement import is_placed, origin_of
+from speaker_localization.core.streams.placement import origin_of
 from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.localizer import make_tracker
@@ -67,7 +67,7 @@ class TrackingStage:
         self._report(update)
 
     def _report(self, update: Update) -> None:
-        known = list(filter(is_placed, update.speakers))
+        known = [speaker for speaker in update.speakers if speaker.is_placed]
         for speaker in known:
             if speaker.id not in self._known:
                 where = f" at {math.degrees(speaker.azimuth):.0f}°".replace(" at nan°", "")

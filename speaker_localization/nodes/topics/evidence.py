@@ -11,7 +11,7 @@ from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.streams.continuity import StreamTime
 from speaker_localization.core.streams.evidence_table import EvidenceTable
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import stamp_of
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.boxes import Inbox, Outbox
@@ -76,7 +76,7 @@ class EvidenceInput:
 
     def _on_message(self, message: PointCloud2) -> None:
         try:
-            for evidence in self._table.decode(read_table(message)):
+            for evidence in self._table.decode(read_records(message)):
                 self._count(self._order.take(evidence, stamp_of(message)))
         except InputError as error:
             self._status.error("refused", f"{self._inbox.topic}: {error}", passing=True)

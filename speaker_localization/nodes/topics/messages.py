@@ -13,8 +13,8 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.speakers import Speaker
-from speaker_localization.core.streams.placement import ORIGIN, Place, Vector, place, speaking
+from speaker_localization.core.speakers import Speaker, speaking
+from speaker_localization.core.streams.placement import ORIGIN, Place, Vector, place
 from speaker_localization.core.streams.point_table import columns_of
 from speaker_localization.core.streams.stamps import SECOND
 
@@ -45,7 +45,7 @@ def pose_array(
 
 
 def table_message(header: Header, table: Array) -> PointCloud2:
-    """NumPy records as a table; `point_table.read_table` is the inverse."""
+    """NumPy records as a table; `point_table.read_records` is the inverse."""
     return PointCloud2(
         header=header,
         height=1,

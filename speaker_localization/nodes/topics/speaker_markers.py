@@ -16,7 +16,6 @@ from speaker_localization.core.speakers import Speaker, Update
 from speaker_localization.core.streams.placement import (
     Place,
     Vector,
-    is_placed,
     orientation_of,
     origin_of,
     place,
@@ -51,7 +50,7 @@ class SpeakerMarkers:
             range_m = config.tracker.nominal_range_m
             yield from _array(config.positions, pose)
             yield _ring(range_m * (0.2 + 0.4 * self._energy.update(evidence, pose)), origin)
-            for speaker in filter(is_placed, update.speakers):
+            for speaker in (known for known in update.speakers if known.is_placed):
                 yield from speaker_shapes(speaker, range_m, origin)
                 if speaker.active and speaker.id in clouds:
                     yield _particles(speaker, clouds[speaker.id], range_m, origin)

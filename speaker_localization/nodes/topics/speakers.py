@@ -7,15 +7,8 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from speaker_localization.core.speakers import Speaker
-from speaker_localization.core.streams.placement import (
-    ORIGIN,
-    Place,
-    Vector,
-    encode_tracks,
-    place,
-    speaking,
-)
+from speaker_localization.core.speakers import Speaker, speaking
+from speaker_localization.core.streams.placement import ORIGIN, Place, Vector, encode_tracks, place
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.boxes import LATCHED, SEND_DEPTH, Outbox
 from speaker_localization.nodes.topics.messages import (

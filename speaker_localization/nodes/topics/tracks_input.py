@@ -8,7 +8,7 @@ from sensor_msgs.msg import PointCloud2
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.placement import ORIGIN, Vector, decode_tracks
-from speaker_localization.core.streams.point_table import read_table
+from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
@@ -50,7 +50,7 @@ class TracksInput:
 
 
 def _read(message: PointCloud2) -> Tracks:
-    table, stamp_ns = read_table(message), stamp_of(message)
+    table, stamp_ns = read_records(message), stamp_of(message)
     try:
         speakers = decode_tracks(table)
         x, y, z = (table[f"array_{axis}"].item(0) for axis in "xyz") if speakers else ORIGIN

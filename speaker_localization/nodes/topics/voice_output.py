@@ -5,7 +5,7 @@ import array
 from std_msgs.msg import Header
 
 from speaker_localization.core.arrays import Array
-from speaker_localization.core.voices.separator import to_int16
+from speaker_localization.core.streams.pcm import to_int16
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.audio_messages import AudioData, AudioDataStamped, AudioInfo
 from speaker_localization.nodes.topics.boxes import LATCHED, SEND_DEPTH
