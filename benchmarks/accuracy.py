@@ -19,7 +19,7 @@ from speaker_localization.cli.evaluate import find_cases, format_table, localize
 from speaker_localization.core.directions import angles_of
 from speaker_localization.core.scoring import score
 from speaker_localization.files.poses import read_poses
-from speaker_localization.files.truth import read_truth
+from speaker_localization.files.results import read_results
 
 ODAS_RULES = list(itertools.product((0.5, 0.9), (0.3, 0.5), (30, 45)))
 MUSIC_HOP_S, MUSIC_FRAMES, MUSIC_EVERY = 0.016, 31, 8
@@ -85,7 +85,7 @@ def main(folders, binaries, stock, seed):
             write_cases(scratch / "cases", seed)
         found = [case for folder in folders or [scratch / "cases"] for case in find_cases(folder)]
         cases = {f"{case.parent.name}/{case.name}": case for case in found}
-        truths = {name: read_truth(case / "truth.csv") for name, case in cases.items()}
+        truths = {name: read_results(case / "truth.csv") for name, case in cases.items()}
         ours = {name: score(localize_case(case), truths[name]) for name, case in cases.items()}
         report("speaker_localization", ours)
         for binary in binaries[:1]:

@@ -23,8 +23,8 @@ from speaker_localization.core.directions import unit_vector
 from speaker_localization.core.scoring import score
 from speaker_localization.core.settings import positions_of
 from speaker_localization.files.poses import read_poses
+from speaker_localization.files.results import read_results
 from speaker_localization.files.shipped import load_weights
-from speaker_localization.files.truth import read_truth
 from speaker_localization.simulation.cases import load_sound, write_case
 from speaker_localization.simulation.description import Scene
 from speaker_localization.simulation.scene import render
@@ -137,7 +137,7 @@ def main(folders, seed):
             if case.name.startswith(("walk", "talk", "real")):
                 audio, rate = soundfile.read(case / "audio.wav", dtype="float32")
                 positions = load_config(case / "array.yaml").positions
-                heard = audio, rate, positions, read_truth(case / "truth.csv")
+                heard = audio, rate, positions, read_results(case / "truth.csv")
                 verdict = run_check(audio, rate, positions).level.value
                 verdicts[verdict] += 1
                 walked = case.name.startswith("walk")

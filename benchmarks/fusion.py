@@ -14,7 +14,6 @@ from cases import VOICES, ring
 from speaker_localization import Config, Localizer, PoseHistory
 from speaker_localization.core.directions import wrap
 from speaker_localization.core.fusion.fuser import Fuser
-from speaker_localization.core.fusion.settings import FusionSettings
 from speaker_localization.core.streams.placement import origin_of
 from speaker_localization.simulation.cases import load_sound
 from speaker_localization.simulation.description import Scene
@@ -122,7 +121,7 @@ def two_arrays(number, sounds, rng, score):
                 (n, replace(update, time_s=update.time_s + starts_s[n], speakers=speakers))
             )
     arrivals.sort(key=lambda arrival: arrival[1].time_s)
-    fuser, began_s = Fuser(FusionSettings()), time.process_time()
+    fuser, began_s = Fuser(), time.process_time()
     updates = [update for arrival in arrivals if (update := fuser.add(*arrival))]
     score.cpu_s.append(time.process_time() - began_s)
     score.add(updates, renderings[0].truth, lambda place: crosses_well(place, origins))

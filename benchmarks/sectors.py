@@ -10,13 +10,14 @@ from scipy.signal import lfilter
 
 from speaker_localization import Config
 from speaker_localization.core.geometry import Geometry
+from speaker_localization.core.sectors.classifier import SectorClassifier
 from speaker_localization.core.sectors.layout import (
     directions_of,
     equal_delay_sectors,
     even_sectors,
 )
+from speaker_localization.core.sectors.trainer import Trainer
 from speaker_localization.localizer import make_estimator, make_tracker
-from speaker_localization.sectors import Correlator, SectorClassifier, Trainer
 from speaker_localization.simulation.cases import load_sound
 from speaker_localization.simulation.room import convolve
 
@@ -75,7 +76,7 @@ def hear(voice, azimuth, seconds, blocked, rng):
 
 
 def listener(config, tracks=False):
-    return make_estimator(config, RATE, [Correlator(config, RATE)], tracks=tracks)
+    return make_estimator(config, RATE, sectors=True, tracks=tracks)
 
 
 def experiment(blocked, rng):

@@ -1,4 +1,7 @@
-"""Joins the stages. The library, the command line and the nodes all build them here."""
+"""Joins the stages. The library, the command line and the nodes all build them here.
+
+Optional methods are imported only when they are used, which keeps start-up short.
+"""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -36,15 +39,24 @@ class Tracker(Stage, Protocol):
 
 
 def make_estimator(
-    config: Config, sample_rate: int, describers: Sequence[Describer] = (), *, tracks: bool = True
+    config: Config,
+    sample_rate: int,
+    describers: Sequence[Describer] = (),
+    *,
+    tracks: bool = True,
+    sectors: bool = False,
 ) -> DelayEstimator:
-    """If nothing `tracks`, as when a classifier reads the describers, sounds are not sought."""
+    """Its evidence serves a tracker if `tracks`, and a classifier if `sectors`."""
     config.check_audio(sample_rate)
-    if config.headsets:
-        from speaker_localization.core.meeting.methods import make_describer  # only if needed
+    if sectors:
+        from speaker_localization.core.sectors.correlation import Correlator
+
+        describers = [*describers, Correlator(config, sample_rate)]
+    if tracks and config.headsets:
+        from speaker_localization.core.meeting.methods import make_describer
 
         describers = [*describers, make_describer(config, sample_rate)]
-    if spread := is_spread(config):
+    if spread := tracks and is_spread(config):
         from speaker_localization.core.room.sounds import RoomSounds
 
         describers = [*describers, RoomSounds(Geometry(config), sample_rate)]
@@ -54,23 +66,31 @@ def make_estimator(
     return DelayEstimator(config, sample_rate, speech, describers, tracks and not spread)
 
 
-def make_tracker(config: Config, solver: BearingSolver | None = None) -> Tracker:
+def make_tracker(config: Config) -> Tracker:
     rng = np.random.default_rng(config.tracker.seed)
     if is_spread(config):
         from speaker_localization.core.room.tracker import RoomTracker
 
         return RoomTracker(config.tracker, Geometry(config), rng)
-    if not solver and config.classifier.correct_tracker:
+    solver: BearingSolver = FreeField(Geometry(config))
+    if config.classifier.correct_tracker:
         from speaker_localization.sectors import make_solver
 
         solver = make_solver(config)
-    solver = solver or FreeField(Geometry(config))
     bearings = BearingTracker(config.tracker, solver, load_weights("judge"), rng)
     if config.headsets:
         from speaker_localization.core.meeting.methods import make_meeting_tracker
 
         return make_meeting_tracker(config, bearings, rng)
     return bearings
+
+
+def make_stage(config: Config, classify: bool) -> Stage:
+    if not classify:
+        return make_tracker(config)
+    from speaker_localization.sectors import make_classifier
+
+    return make_classifier(config)
 
 
 def follow(stage: Stage, evidence: Evidence, poses: PoseHistory | None) -> Update | None:
@@ -88,12 +108,12 @@ class Localizer:
         sample_rate: int | None = None,
         poses: PoseHistory | None = None,
         *,
-        stage: Stage | None = None,
-        describers: Sequence[Describer] = (),
+        classify: bool = False,
     ) -> None:
-        """With `poses`, speakers are tracked in their fixed frame."""
-        self.estimator = make_estimator(config, sample_rate or config.array.sample_rate, describers)
-        self.stage = stage or make_tracker(config)
+        """With `poses`, results are in their fixed frame. `classify` gives sectors, not tracks."""
+        rate = sample_rate or config.array.sample_rate
+        self.estimator = make_estimator(config, rate, tracks=not classify, sectors=classify)
+        self.stage = make_stage(config, classify)
         self.poses = poses
         self.blocks_without_pose = 0
         """How many blocks gave no update because the array's pose was not known."""

@@ -1,32 +1,14 @@
-"""Joins the parts of learned sectors, for the library, the command line and the nodes."""
+"""Builds what uses the trained model that `classifier.model` names."""
 
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.sectors.classifier import SectorClassifier
-from speaker_localization.core.sectors.correlation import Correlator
-from speaker_localization.core.sectors.layout import Sector
 from speaker_localization.core.sectors.learned_field import LearnedField
-from speaker_localization.core.sectors.model import SectorModel
-from speaker_localization.core.sectors.trainer import Trainer
-from speaker_localization.files.sector_model import load_model, save_model
-
-__all__ = [
-    "Correlator",
-    "Sector",
-    "SectorClassifier",
-    "SectorModel",
-    "Trainer",
-    "load_model",
-    "make_classifier",
-    "make_solver",
-    "model_path",
-    "save_model",
-]
+from speaker_localization.files.sector_model import load_model
 
 
 def make_classifier(config: Config) -> SectorClassifier:
-    """With the model that `classifier.model` names. Its evidence needs a `Correlator`."""
     return SectorClassifier(config, load_model(model_path(config), config))
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
-from speaker_localization.cli.options import OUTPUT_FILE, config_option, with_progress
+from speaker_localization.cli.listening import with_progress
+from speaker_localization.cli.options import OUTPUT_FILE, config_option
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.meeting.calibration import LatencyMeter
 from speaker_localization.files.atomic import refuse_overwriting
@@ -44,7 +45,7 @@ def calibrate(
         if not source.paths:
             click.echo(f"Talk for {LIVE_S} s, with the headsets at the array's centre.", err=True)
         meter = LatencyMeter(config, recording.sample_rate)
-        for piece in with_progress(recording):
+        for piece in with_progress(recording).pieces:
             meter.feed(piece)
             if meter.full:
                 break

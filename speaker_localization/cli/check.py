@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
-from speaker_localization.cli.options import OUTPUT_FILE, config_option, plot_option, with_progress
+from speaker_localization.cli.listening import with_progress
+from speaker_localization.cli.options import OUTPUT_FILE, config_option, plot_option
 from speaker_localization.core.check.findings import Level
 from speaker_localization.core.check.report import Report, examine
 from speaker_localization.core.check.survey import LONGEST_S, Survey
@@ -20,7 +21,7 @@ from speaker_localization.files.audio import Recording
 from speaker_localization.files.parameters import find_config, load_config, write_with_microphones
 from speaker_localization.files.shipped import load_weights
 from speaker_localization.files.sound_card import record
-from speaker_localization.plots.check import draw_check
+from speaker_localization.plots.check import save_check
 
 PROMPTS = (
     (0.0, "Stand 1.5 m in front of the array (+x), and keep talking."),
@@ -78,7 +79,7 @@ def check(
         status, verdict = VERDICTS[report.level]
         click.echo(verdict)
         if image:
-            draw_check(image, survey, report)
+            save_check(image, survey, report)
         if out:
             _write_corrected(out, config_name, config, report)
     sys.exit(status)
@@ -87,7 +88,7 @@ def check(
 def _listen(recording: Recording, config: Config, live: bool) -> Survey:
     survey = Survey(config, recording.sample_rate, recording.channels, load_weights("speech"))
     prompts = list(PROMPTS if live else ())
-    for piece in recording.pieces if live else with_progress(recording):
+    for piece in (recording if live else with_progress(recording)).pieces:
         if prompts and survey.heard_s >= prompts[0][0]:
             click.echo(prompts.pop(0)[1], err=True)
         survey.feed(piece)

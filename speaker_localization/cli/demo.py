@@ -12,8 +12,8 @@ from speaker_localization.core.scoring import score
 from speaker_localization.core.speakers import Speaker, Update, speaking
 from speaker_localization.files.atomic import replacing
 from speaker_localization.files.audio import open_audio
+from speaker_localization.files.results import read_results
 from speaker_localization.files.shipped import DATA
-from speaker_localization.files.truth import read_truth
 from speaker_localization.plots.floor_plan import FloorPlan
 from speaker_localization.plots.timeline import Timeline
 
@@ -47,7 +47,7 @@ def demo(meeting: bool, plot: Path | None) -> None:
     name, plot = "meeting" if meeting else "demo", plot or PLOT
     with open_audio(DATA / f"{name}.flac") as recording:
         duration_s = recording.duration_s or 0
-    truth = read_truth(DATA / f"{name}_truth.csv")
+    truth = read_results(DATA / f"{name}_truth.csv")
     updates: list[Update] = []
 
     def show(update: Update) -> None:
@@ -60,10 +60,7 @@ def demo(meeting: bool, plot: Path | None) -> None:
         click.echo(f"{'':8}{SCALE}")
         with DemoPlayer(DATA / f"{name}.yaml", show) as player:
             player.play(DATA / f"{name}.flac", duration_s)
-        if meeting:
-            FloorPlan.of(updates).save(image, TITLE, FloorPlan.of(truth))
-        else:
-            Timeline.of(updates).save(image, TITLE, Timeline.of(truth))
+        (FloorPlan if meeting else Timeline)(updates).save(image, TITLE, truth)
     figures = score(updates, truth)
     found = ", ".join(text.format(figures[key]) for key, text in FIGURES.items() if key in figures)
     click.echo(f"\n\nAgainst the truth, {found}.\nThe plot is in {plot}")

@@ -5,15 +5,16 @@ from pathlib import Path
 import click
 import numpy as np
 
-from speaker_localization.cli.options import INPUT_PATH, plot_option, with_progress
+from speaker_localization.cli.listening import with_progress, with_warnings
+from speaker_localization.cli.options import INPUT_PATH, plot_option
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.scoring import score
+from speaker_localization.core.scoring import held, score
 from speaker_localization.core.speakers import Update
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.audio import open_audio
 from speaker_localization.files.parameters import load_config
 from speaker_localization.files.poses import read_poses
-from speaker_localization.files.truth import read_truth
+from speaker_localization.files.results import read_results
 from speaker_localization.localizer import Localizer
 from speaker_localization.plots.errors import save_errors
 from speaker_localization.plots.timeline import Timeline
@@ -36,15 +37,15 @@ def evaluate(source: Path, truth: Path | None, plot: Path | None) -> None:
         raise click.UsageError("give a CSV of results and --truth, or only a folder of cases")
     figures: Figures = {}
     for case in [source] if truth else find_cases(source):
-        expected = read_truth(truth or case / "truth.csv")
-        updates = read_truth(case) if truth else localize_case(case)
+        expected = read_results(truth or case / "truth.csv")
+        updates = read_results(case) if truth else localize_case(case)
         figures[case.resolve().name] = score(updates, expected)
     if plot:
         with replacing(plot) as image:
             if len(figures) > 1:
                 save_errors(image, figures)
             else:
-                Timeline.of(updates).save(image, next(iter(figures)), Timeline.of(expected))
+                Timeline(updates).save(image, next(iter(figures)), held(expected, updates))
     click.echo(format_table(with_mean(figures)))
 
 
@@ -61,7 +62,8 @@ def localize_case(case: Path) -> list[Update]:
     with open_audio(case / "audio.wav") as recording:
         recording.check(config)
         localizer = Localizer(config, recording.sample_rate, poses)
-        return [update for piece in with_progress(recording) for update in localizer.feed(piece)]
+        pieces = with_warnings(with_progress(recording), localizer.estimator).pieces
+        return [update for piece in pieces for update in localizer.feed(piece)]
 
 
 def with_mean(figures: Figures) -> Figures:

@@ -1,10 +1,10 @@
 """The INPUT argument, which is the same for every verb that listens."""
 
-import functools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ import click
 from speaker_localization.cli.options import INPUT_PATH
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
+from speaker_localization.core.pose import PoseHistory
 from speaker_localization.files import audio
 from speaker_localization.files.audio import RAW_FORMATS, PcmLayout, Recording
-from speaker_localization.files.bags import SUFFIXES, Bag, is_bag, open_bag
+from speaker_localization.files.bags import SUFFIXES, Bag, is_bag
+from speaker_localization.files.poses import read_poses
 
 INPUT_HELP = (
     "INPUT is an audio file, a ROS 2 bag, one mono file for each microphone (in channel order, or "
@@ -44,11 +46,18 @@ class AudioSource:
         read = [f for f in inside if f.suffix.lower() in suffixes or f.name == "metadata.yaml"]
         return [*self.paths, *read]
 
+    @cached_property
     def bag(self) -> Bag | None:
         """INPUT if it is a bag, which may hold delays or poses beside audio or in its place."""
         if len(self.paths) == 1 and is_bag(self.paths[0]):
             return Bag(self.paths[0], self.bag_namespace)
         return None
+
+    def poses(self, table: Path | None) -> PoseHistory | None:
+        """From the table that `--pose` names, else from the bag."""
+        if table:
+            return read_poses(table)
+        return self.bag.poses() if self.bag else None
 
     @contextmanager
     def open(self, config: Config) -> Iterator[Recording]:
@@ -67,8 +76,8 @@ class AudioSource:
             _check_order(paths)
         elif self._is_standard_input or paths[0].is_fifo() or paths[0].suffix in (".raw", ".pcm"):
             return self._open_stream(config)
-        elif is_bag(paths[0]):
-            return open_bag(paths[0], self.bag_namespace)
+        elif self.bag:
+            return nullcontext(self.bag.recording(config.tdoa))
         elif paths[0].is_dir():
             paths = audio.audio_files_in(paths[0])
         if len(paths) == 1:
@@ -128,7 +137,7 @@ def input_argument(required: bool = True) -> Callable[[Verb], Verb]:
     ]
 
     def decorate(verb: Verb) -> Verb:
-        @functools.wraps(verb)
+        @wraps(verb)
         def with_source(**options: Any) -> None:
             own = {field.name: options.pop(field.name) for field in fields(AudioSource)}
             verb(source=AudioSource(**own), **options)

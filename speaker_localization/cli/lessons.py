@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from speaker_localization.cli.inputs import AudioSource
-from speaker_localization.cli.listening import Use, listen, open_evidence
+from speaker_localization.cli.listening import listen, open_evidence
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.framing import BLOCK_S
@@ -35,7 +35,7 @@ def from_labels(trainer: Trainer, config: Config, labels: Sequence[Label]) -> No
         for earlier, later in itertools.pairwise(spans):
             if later.start_s < earlier.end_s:
                 raise InputError(f"{later.place}: overlaps another row's time in {file.name}")
-        with open_evidence(source, source.bag(), config, Use.TRAIN) as blocks:
+        with open_evidence(source, config, sectors=True) as blocks:
             _from_spans(trainer, spans, blocks)
 
 
@@ -73,7 +73,7 @@ def _from_voices(
 
     trainer.begin(sector)
     recording = speak_through(name, responses, rate, config)
-    for evidence in listen(recording, config, Use.TRAIN, progress=False):
+    for evidence in listen(recording, config, sectors=True):
         trainer.add(evidence)
 
 

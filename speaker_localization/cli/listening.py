@@ -3,64 +3,74 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import Enum, auto
+from dataclasses import replace
 
 from tqdm import tqdm
 
 from speaker_localization.cli.inputs import AudioSource
-from speaker_localization.cli.options import with_progress
+from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
-from speaker_localization.core.delays.describer import Describer
+from speaker_localization.core.delays.estimator import DelayEstimator
+from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.files.audio import Recording
-from speaker_localization.files.bags import Bag
 from speaker_localization.localizer import make_estimator
-
-
-class Use(Enum):
-    """What the evidence is for. Only what that needs is computed."""
-
-    TRACK = auto()
-    CLASSIFY = auto()
-    TRAIN = auto()
 
 
 @contextmanager
 def open_evidence(
-    source: AudioSource, bag: Bag | None, config: Config, use: Use
+    source: AudioSource, config: Config, *, tracks: bool = True, sectors: bool
 ) -> Iterator[Iterator[Evidence]]:
-    """`bag` is `source.bag()`. If it holds no audio, its `tdoa` topic is read instead."""
-    if not bag:
-        with source.open(config) as recording:
-            yield listen(recording, config, use)
-    elif bag.has_audio:
-        recording = bag.recording()
-        recording.check(config)
-        yield listen(recording, config, use)
-    else:
-        yield bag.evidence(config)
+    """From the audio; of a bag that holds none, from its `tdoa` topic."""
+    if source.bag and not source.bag.has_audio:
+        yield source.bag.evidence(config)
+        return
+    with source.open(config) as recording:
+        yield listen(with_progress(recording), config, tracks=tracks, sectors=sectors)
 
 
 def listen(
-    recording: Recording, config: Config, use: Use, *, progress: bool = True
+    recording: Recording, config: Config, *, tracks: bool = True, sectors: bool
 ) -> Iterator[Evidence]:
-    describers: list[Describer] = []
-    if use is not Use.TRACK:
-        from speaker_localization.core.sectors.correlation import Correlator  # only if needed
-
-        describers.append(Correlator(config, recording.sample_rate))
-    estimator = make_estimator(
-        config, recording.sample_rate, describers, tracks=use is not Use.CLASSIFY
-    )
-    told: set[str] = set()
-    for piece in with_progress(recording) if progress else recording.pieces:
+    estimator = make_estimator(config, recording.sample_rate, tracks=tracks, sectors=sectors)
+    for piece in with_warnings(recording, estimator).pieces:
         yield from estimator.feed(piece)
         if recording.duration_s is None:  # a pipe, whose reader is waiting
             sys.stdout.flush()
-        for finding in estimator.findings:
-            if finding not in told:
-                told.add(finding)
-                warn(f"{recording.name}: {finding}")
+
+
+def with_progress(recording: Recording) -> Recording:
+    """Shows a bar on standard error, if that is a terminal, while the pieces are read."""
+
+    def pieces() -> Iterator[Array]:
+        with tqdm(
+            total=recording.duration_s, unit="s", unit_scale=True, disable=None, leave=False
+        ) as bar:
+            for piece in recording.pieces:
+                yield piece
+                bar.update(len(piece) / recording.sample_rate)
+
+    return replace(recording, pieces=pieces())
+
+
+def with_warnings(recording: Recording, estimator: DelayEstimator) -> Recording:
+    """Tells once of each fault that the estimator finds while it is fed the pieces."""
+
+    def pieces() -> Iterator[Array]:
+        told: set[str] = set()
+        for piece in recording.pieces:
+            yield piece
+            for finding in estimator.findings:
+                if finding not in told:
+                    told.add(finding)
+                    warn(f"{recording.name}: {finding}")
+
+    return replace(recording, pieces=pieces())
+
+
+def warn_of_missing_poses(blocks: int) -> None:
+    if blocks > 1:
+        warn(f"{blocks * BLOCK_S:.1f} s are not tracked, because no pose is known for them")
 
 
 def warn(text: str) -> None:

@@ -9,19 +9,24 @@ from typing import Any
 import click
 
 from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
-from speaker_localization.cli.listening import Use, open_evidence, warn
-from speaker_localization.cli.options import INPUT_PATH, OUTPUT_FILE, config_option, plot_option
-from speaker_localization.core.delays.framing import BLOCK_S
+from speaker_localization.cli.listening import open_evidence, warn_of_missing_poses
+from speaker_localization.cli.options import (
+    INPUT_PATH,
+    OUTPUT_FILE,
+    config_option,
+    plot_option,
+    pose_option,
+)
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.pose import PoseHistory
+from speaker_localization.core.room.spread import is_spread
 from speaker_localization.core.sectors.settings import METHODS
 from speaker_localization.core.speakers import Update
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.parameters import find_config, load_config
-from speaker_localization.files.poses import read_poses
 from speaker_localization.files.results import write_results
-from speaker_localization.localizer import Stage, follow, make_tracker
+from speaker_localization.localizer import Stage, follow, make_stage
 from speaker_localization.plots.floor_plan import FloorPlan
 from speaker_localization.plots.timeline import Timeline
 
@@ -34,7 +39,7 @@ from speaker_localization.plots.timeline import Timeline
 @click.option(
     "--bag", "folder", type=INPUT_PATH, help="Also write the results as a ROS 2 bag, a new folder."
 )
-@click.option("--pose", type=INPUT_PATH, help="CSV of the array's poses, if it moves.")
+@pose_option
 @click.option("--model", type=INPUT_PATH, help="Classify into the sectors that `train` learned.")
 @click.option(
     "--method",
@@ -58,24 +63,23 @@ def localize(
     classifies = bool(model or method) and method != "track"
     inputs = [*source.files, find_config(config_name), pose, Path(config.classifier.model)]
     refuse_overwriting([out, plot, folder], inputs)
-    if classifies:
-        from speaker_localization.sectors import make_classifier  # only if needed
-    stage: Stage = make_classifier(config) if classifies else make_tracker(config)
-    bag, use = source.bag(), Use.CLASSIFY if classifies else Use.TRACK
-    poses = read_poses(pose) if pose else bag.poses() if bag else None
+    stage, poses = make_stage(config, classifies), source.poses(pose)
     with ExitStack() as stack:
-        evidence = stack.enter_context(open_evidence(source, bag, config, use))
+        evidence = stack.enter_context(
+            open_evidence(source, config, tracks=not classifies, sectors=classifies)
+        )
         image = stack.enter_context(replacing(plot)) if plot else None
         table = sys.stdout
         if out:
             scratch = stack.enter_context(replacing(out))
             table = stack.enter_context(scratch.open("w", encoding="utf-8"))
-        drawing = FloorPlan() if config.headsets and not classifies else Timeline()
+        has_positions = (config.headsets or is_spread(config)) and not classifies
+        drawing = FloorPlan() if has_positions else Timeline()
         listeners: list[Callable[[Update], None]] = [drawing.add] if image else []
         if folder:
             from speaker_localization.files.bag_writer import write_bag  # slow to import
 
-            listeners.append(stack.enter_context(write_bag(folder, config, poses, bag)).add)
+            listeners.append(stack.enter_context(write_bag(folder, config, poses, source.bag)).add)
         write_results(table, _updates(evidence, stage, poses, listeners))
         if image:
             drawing.save(image, source.name)
@@ -105,5 +109,4 @@ def _updates(
         for listener in listeners:
             listener(update)
         yield update
-    if without_pose > 1:
-        warn(f"{without_pose * BLOCK_S:.1f} s have no results, because no pose is known for them")
+    warn_of_missing_poses(without_pose)

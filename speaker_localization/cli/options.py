@@ -1,14 +1,10 @@
-"""Options and progress reporting that several verbs share."""
+"""Options that several verbs share."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from tqdm import tqdm
 
-from speaker_localization.core.arrays import Array
 from speaker_localization.core.errors import InputError
-from speaker_localization.files.audio import Recording
 
 INPUT_PATH = click.Path(path_type=Path, allow_dash=True)
 OUTPUT_FILE = click.Path(path_type=Path, dir_okay=False)
@@ -17,6 +13,9 @@ PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
 config_option = click.option(
     "--config", "config_name", required=True, metavar="FILE|PRESET", help="The array's parameters."
 )
+
+
+pose_option = click.option("--pose", type=INPUT_PATH, help="CSV of the array's poses, if it moves.")
 
 
 def _check_plot(
@@ -30,13 +29,3 @@ def _check_plot(
 plot_option = click.option(
     "--plot", type=OUTPUT_FILE, callback=_check_plot, help="Draw the result into this image."
 )
-
-
-def with_progress(recording: Recording) -> Iterator[Array]:
-    """The recording's pieces, with a bar on standard error if that is a terminal."""
-    with tqdm(
-        total=recording.duration_s, unit="s", unit_scale=True, disable=None, leave=False
-    ) as bar:
-        for piece in recording.pieces:
-            yield piece
-            bar.update(len(piece) / recording.sample_rate)

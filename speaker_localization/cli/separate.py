@@ -7,7 +7,13 @@ import click
 import numpy as np
 
 from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
-from speaker_localization.cli.options import INPUT_PATH, config_option, with_progress
+from speaker_localization.cli.listening import (
+    warn,
+    warn_of_missing_poses,
+    with_progress,
+    with_warnings,
+)
+from speaker_localization.cli.options import config_option, pose_option
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.pose import PoseHistory
@@ -16,7 +22,6 @@ from speaker_localization.core.voices.separator import Separator, Voices
 from speaker_localization.files.atomic import refuse_overwriting
 from speaker_localization.files.audio import Recording
 from speaker_localization.files.parameters import load_config
-from speaker_localization.files.poses import read_poses
 from speaker_localization.files.voices import VoiceFiles, voice_files
 from speaker_localization.localizer import Localizer
 
@@ -33,24 +38,24 @@ WRITE_HOPS = 100  # opening a file costs more than beamforming a hop
     type=click.Path(path_type=Path, file_okay=False),
     help="Write one SPEAKER.wav for each speaker here.",
 )
-@click.option("--pose", type=INPUT_PATH, help="CSV of the array's poses, if it moves.")
+@pose_option
 def separate(source: AudioSource, config_name: str, out: Path, pose: Path | None) -> None:
     """Write each speaker's voice, as long as INPUT and in step with it."""
     config = load_config(config_name)
     names = {headset.name for headset in config.headsets}
     earlier = [path for path in out.glob("*.wav") if path.stem.isdigit() or path.stem in names]
     refuse_overwriting([*earlier], [*source.files, pose])
-    poses = read_poses(pose) if pose else None
+    poses = source.poses(pose)
     with source.open(config) as recording, voice_files(out, recording.sample_rate) as files:
         heard = _separate(recording, config, poses, files)
     for label in files.labels:
         click.echo(f"{files.path(label)}{_describe(*heard[label])}")
     if not files.labels:
-        click.echo(f"warning: nobody was heard speaking in {recording.name}", err=True)
+        warn(f"nobody was heard speaking in {recording.name}")
     if files.clipped:
-        click.echo(f"warning: {files.clipped} samples were clipped at full scale", err=True)
+        warn(f"{files.clipped} samples were clipped at full scale")
     if stale := sorted(path.name for path in earlier if path.stem not in files.labels):
-        click.echo(f"warning: {out} also holds {', '.join(stale)} from before", err=True)
+        warn(f"{out} also holds {', '.join(stale)} from before")
 
 
 def _separate(
@@ -62,7 +67,7 @@ def _separate(
     hops: list[Voices] = []
     labels: dict[int, str] = {}
     heard: dict[str, tuple[float, Speaker]] = {}
-    for piece in with_progress(recording):
+    for piece in with_warnings(with_progress(recording), localizer.estimator).pieces:
         for update in localizer.feed(piece):
             separator.steer(update, poses.for_block(update.time_s) if poses else None)
             for speaker in update.speakers:
@@ -75,6 +80,7 @@ def _separate(
             hops = []
     _write(hops + separator.finish(), labels, files)
     files.pad(separator.samples)
+    warn_of_missing_poses(localizer.blocks_without_pose)
     return heard
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from speaker_localization.cli import lessons
 from speaker_localization.cli.guide import guide
 from speaker_localization.cli.inputs import Verb
-from speaker_localization.cli.listening import Use, listen
+from speaker_localization.cli.listening import listen
 from speaker_localization.cli.options import INPUT_PATH, OUTPUT_FILE, config_option, plot_option
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError, naming
@@ -158,7 +158,7 @@ def _placed(config: Config, options: dict[str, Any]) -> "ArrayInRoom":
 def _live(config: Config, topic: str | None) -> Iterator[Iterator[Evidence]]:
     if not topic:
         with record(config, DAY_S) as recording:
-            yield listen(recording, config, Use.TRAIN, progress=False)
+            yield listen(recording, config, sectors=True)
         return
     try:
         from speaker_localization.nodes.clients.evidence_stream import stream_evidence

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +30,7 @@ class Hit(NamedTuple):
 
 def score(updates: Sequence[Update], truth: Sequence[Update]) -> dict[str, float]:
     """A figure that does not apply is left out. Both sequences must be in order of time."""
-    end_s = max((series[-1].time_s for series in (updates, truth) if series), default=0)
-    times = np.arange(1, max(round(end_s / STEP_S), 1) + 1) * STEP_S
+    times = _steps(updates, truth)
     found = _active_at(updates, times)
     people = _people_at(truth, times)
     speaking = np.array([[bool(s and s.active) for s in person] for person in people], bool)
@@ -53,6 +52,18 @@ def score(updates: Sequence[Update], truth: Sequence[Update]) -> dict[str, float
     figures |= {"onset_s": _onset_s(speaking, was_hit)}
     figures |= _quality([hit for hit in hits if required[hit.person, hit.step]])
     return {name: float(value) for name, value in figures.items() if not math.isnan(value)}
+
+
+def held(truth: Sequence[Update], updates: Sequence[Update]) -> Iterator[Update]:
+    """The truth at every step at which `score` compares it with the updates."""
+    times = _steps(updates, truth)
+    for time_s, *people in zip(times.tolist(), *_people_at(truth, times), strict=True):
+        yield Update(time_s, tuple(filter(None, people)))
+
+
+def _steps(*all_series: Sequence[Update]) -> Array:
+    end_s = max((series[-1].time_s for series in all_series if series), default=0)
+    return np.arange(1, max(round(end_s / STEP_S), 1) + 1) * STEP_S
 
 
 def _active_at(updates: Sequence[Update], times: Array) -> list[list[Speaker]]:

@@ -18,6 +18,7 @@ TOPIC_TYPES = {
     "audio_info": "audio_common_msgs/msg/AudioInfo",
     "tdoa": "sensor_msgs/msg/PointCloud2",
     "array_pose": "geometry_msgs/msg/PoseStamped",
+    "mute": "std_msgs/msg/Bool",
 }
 SOURCES = ("audio_stamped", "audio", "tdoa")
 _AUDIO_FIELDS = {

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
+from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.pose import Pose, PoseHistory
+from speaker_localization.core.settings import TdoaSettings
 from speaker_localization.core.streams.audio_stream import AudioStream
 from speaker_localization.core.streams.continuity import StreamTime
 from speaker_localization.core.streams.evidence_table import EvidenceTable
+from speaker_localization.core.streams.mute import Mute
 from speaker_localization.core.streams.pcm import PcmFormat
 from speaker_localization.core.streams.placement import read_pose
 from speaker_localization.core.streams.point_table import read_records
@@ -30,12 +34,6 @@ def is_bag(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix in SUFFIXES
     return any(file.name == "metadata.yaml" or file.suffix in SUFFIXES for file in path.iterdir())
-
-
-@contextmanager
-def open_bag(path: Path, namespace: str | None = None) -> Iterator[Recording]:
-    """The bag's audio, as `open_audio` gives a file's."""
-    yield Bag(path, namespace).recording()
 
 
 class Bag:
@@ -56,8 +54,8 @@ class Bag:
         """The stamp of a time in what was read last. It follows the sound card's drift."""
         return self._origin_ns + round(time_s * SECOND)
 
-    def recording(self) -> Recording:
-        """Time starts at the first sample. Lost audio is NaN, which every method leaves out."""
+    def recording(self, settings: TdoaSettings) -> Recording:
+        """Time starts at the first sample. Lost and muted audio is NaN, which is left out."""
         info = next(self._reader.read("audio_info"), None)
         if not self.has_audio:
             raise InputError(f"{self.path}: holds delays but no audio; record it with audio too")
@@ -67,7 +65,11 @@ class Bag:
             pcm = PcmFormat.from_info(info[2])
         duration_s = self._reader.duration_s
         return Recording(
-            str(self.path), pcm.sample_rate, pcm.channels, duration_s, self._audio(pcm)
+            str(self.path),
+            pcm.sample_rate,
+            pcm.channels,
+            duration_s,
+            self._audio(pcm, Mute(settings)),
         )
 
     def evidence(self, config: Config) -> Iterator[Evidence]:
@@ -84,16 +86,19 @@ class Bag:
                 if moment:
                     started = True
                     self._origin_ns = stamp_of(message) - round(moment.time_s * SECOND)
-                    yield Evidence(moment.time_s, block.delays_s, block.cues, block.extras)
+                    yield replace(block, time_s=moment.time_s)
 
     def poses(self) -> PoseHistory | None:
         """`array_pose` on the time axis of the audio or the evidence, read as that is read."""
         return _FollowingPoses(self, self._poses()) if "array_pose" in self._reader.topics else None
 
-    def _audio(self, pcm: PcmFormat) -> Iterator[Array]:
+    def _audio(self, pcm: PcmFormat, mute: Mute) -> Iterator[Array]:
         topic = "audio_stamped" if "audio_stamped" in self._reader.topics else "audio"
-        stream, samples = AudioStream(pcm), 0
-        for name, recorded_ns, message in self._reader.read(topic, "audio_info"):
+        stream, samples, block = AudioStream(pcm), 0, round(BLOCK_S * pcm.sample_rate) or 1
+        for name, recorded_ns, message in self._reader.read(topic, "audio_info", "mute"):
+            if name == "mute":
+                mute.set(message.data, recorded_ns)
+                continue
             with self._at(recorded_ns, name):
                 if name == "audio_info":
                     if (other := PcmFormat.from_info(message)) != pcm:
@@ -112,8 +117,10 @@ class Bag:
             samples += chunk.lost
             self._origin_ns = chunk.stamp_ns - duration_ns(samples, pcm.sample_rate)
             samples += len(chunk.samples)
-            if len(chunk.samples):
-                yield chunk.samples
+            for start in range(0, len(chunk.samples), block):
+                piece = chunk.samples[start : start + block]
+                muted = mute.covers_part(chunk, recorded_ns, start, len(piece))
+                yield np.full_like(piece, np.nan) if muted else piece
 
     def _poses(self) -> Iterator[tuple[float, Pose]]:
         for _, recorded_ns, message in self._reader.read("array_pose"):

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from speaker_localization.core.pose import Pose, PoseHistory
 from speaker_localization.files.tables import Row, read_table
@@ -15,6 +14,8 @@ LATEST_START_S = 1e8  # a table that starts after this holds clock times
 
 def read_poses(path: Path) -> PoseHistory:
     """Poses are interpolated between rows, however far apart those are."""
+    from scipy.spatial.transform import Rotation  # slow to import, and mostly not needed
+
     rows: list[list[float]] = []
     filled: list[bool] = []
     for row in read_table(path, ("time_s", "yaw_deg"), OPTIONAL):

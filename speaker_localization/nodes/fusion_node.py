@@ -10,7 +10,7 @@ from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.fusion.fuser import Fuser
 from speaker_localization.core.fusion.mounts import read_mounts
-from speaker_localization.core.speakers import Speaker, Update
+from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.placement import ORIGIN, Vector
 from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.core.tracking.attention import Attention
@@ -40,7 +40,7 @@ class FusionNode(BaseNode):
             TracksInput(self, topic, self._status, take, lose)
 
     def _take(self, array: int, tracks: Tracks) -> None:
-        update = self._fuser.add(array, replace(tracks.update, speakers=self._mount(array, tracks)))
+        update = self._fuser.add(array, self._mount(array, tracks))
         if array not in self._fuser.arrays:
             text = (
                 f"the stamps of {self._fusion.arrays[array]} lag the other arrays', so it is left "
@@ -51,18 +51,19 @@ class FusionNode(BaseNode):
             self._publish(update, tracks.stamp_ns)
             self._report(update)
 
-    def _mount(self, array: int, tracks: Tracks) -> tuple[Speaker, ...]:
+    def _mount(self, array: int, tracks: Tracks) -> Update:
         speakers = tracks.update.speakers
         if tracks.frame == self._fusion.frame_id:
             if speakers:
                 self._origins[array] = tracks.origin
-            return tuple(replace(speaker, origin=tracks.origin) for speaker in speakers)
+            seen = tuple(replace(speaker, origin=tracks.origin) for speaker in speakers)
+            return replace(tracks.update, speakers=seen)
         if not self._mounts or tracks.origin != ORIGIN:
             raise InputError(
                 f'its frame is "{tracks.frame}": track in {self._fusion.frame_id} (with '
                 "array.fixed_frame), or in the array's own frame and give fusion.poses"
             )
-        return tuple(map(self._mounts[array].apply, speakers))
+        return self._mounts[array].apply(tracks.update)
 
     def _lose(self, array: int) -> None:
         self._fuser.drop(array)

@@ -1,6 +1,6 @@
 """Declares a node's ROS parameters from the schema, and checks every change against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -30,8 +30,6 @@ class Parameters:
         # A launch file passes an argument that was left out as empty text.
         self._values = stored | {key: v for key, v in given.items() if v not in ("", None)}
         self._sections: dict[str, Any] = {}
-        self.on_change: list[Callable[[], None]] = []
-        """Called after a live setting has changed."""
         declared = [("config", self._source, _describe(CONFIG))]
         for key, value in self._checked(sections).items():
             setting = find_setting(key)
@@ -79,8 +77,6 @@ class Parameters:
             except InputError as error:
                 return SetParametersResult(successful=False, reason=str(error))
             self._values, self._sections = values, {}
-            for callback in self.on_change:
-                callback()
         return SetParametersResult(successful=True)
 
 

@@ -9,35 +9,33 @@ from speaker_localization.core.errors import InputError
 from speaker_localization.core.pose import Pose
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.continuity import Chunk
+from speaker_localization.core.streams.pcm import PcmFormat, to_int16
 from speaker_localization.core.streams.stamps import REWIND_NS, SECOND, duration_ns
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.core.voices.separator import FOREGROUND, HOPS_PER_S, Separator, Voices
 from speaker_localization.nodes.base import BaseNode, run
 from speaker_localization.nodes.topics.audio_input import AudioInput
-from speaker_localization.nodes.topics.messages import make_header
+from speaker_localization.nodes.topics.audio_output import AudioOutput
 from speaker_localization.nodes.topics.mute_input import MuteInput
 from speaker_localization.nodes.topics.pose_input import PoseInput
 from speaker_localization.nodes.topics.tracks_input import Tracks, TracksInput
-from speaker_localization.nodes.topics.voice_output import RATE, VoiceOutput
 
+RATE = 16000
+FORMAT = PcmFormat(RATE, 1, "S16LE")
 QUIET = np.zeros(RATE // HOPS_PER_S, np.float32)
-INFO_TICKS = 10  # audio_info is repeated, for subscribers that are not latched
 
 
 class VoiceNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("voice_node", ["array", "headsets", "tdoa", "tracker", "voice"])
-        # Refuses an unusable array now, and not when the first audio comes.
-        self._separator: Separator | None = Separator(self.config, RATE)
+        self._separator: Separator | None = None
         self._status = self.diagnostics.add("voices", "waiting for tracks")
-        self._outputs = {FOREGROUND: VoiceOutput(self, "voice")}
+        self._outputs = {FOREGROUND: AudioOutput(self, FORMAT, "voice/", plain=True)}
         self._steering: deque[tuple[int, Update, Pose | None, int | None]] = deque(maxlen=50)
         self._attention, self._quick_attention = Attention(), Attention()
-        self._ticks = 0
         self._mute, self._poses = MuteInput(self), PoseInput(self, self._status, lambda: None)
         TracksInput(self, "speakers/tracks", self._status, self._take_tracks, self._lose_tracks)
         AudioInput(self, self._take_audio)
-        self.on_tick.append(self._repeat_info)
 
     def _take_tracks(self, tracks: Tracks) -> None:
         update, pose = tracks.update, None
@@ -67,7 +65,7 @@ class VoiceNode(BaseNode):
         for identity in self._outputs.keys() - ids - {FOREGROUND}:
             self._outputs.pop(identity).close()
         for identity in ids - self._outputs.keys():
-            self._outputs[identity] = VoiceOutput(self, f"voice/id_{identity}")
+            self._outputs[identity] = AudioOutput(self, FORMAT, f"voice/id_{identity}/", plain=True)
 
     def _take_audio(self, chunk: Chunk) -> None:
         if chunk.fresh:
@@ -98,16 +96,10 @@ class VoiceNode(BaseNode):
 
     def _publish(self, hops: list[Voices], origin_ns: int) -> None:
         stamp_ns = origin_ns + duration_ns(hops[0].start, RATE)
-        header = make_header(stamp_ns, self.config.array.frame_id)
         for identity, output in self._outputs.items():
             if output.wanted:
-                output.publish(header, np.concatenate([h.by_id.get(identity, QUIET) for h in hops]))
-
-    def _repeat_info(self) -> None:
-        self._ticks += 1
-        if self._ticks % INFO_TICKS == 0:
-            for output in self._outputs.values():
-                output.describe()
+                samples = np.concatenate([hop.by_id.get(identity, QUIET) for hop in hops])
+                output.publish(to_int16(samples).tobytes(), stamp_ns)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from speaker_localization.core.check.layout import layout_of, slowness
 from speaker_localization.core.check.report import Measured, Report
 from speaker_localization.core.check.survey import Survey
 from speaker_localization.core.settings import positions_of
+from speaker_localization.plots.drawing import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,11 +18,8 @@ STATED, FITTED = "tab:orange", "tab:blue"
 SHOWN_DB = 60
 
 
-def draw_check(path: Path, survey: Survey, report: Report) -> None:
-    """The path's suffix picks the image format."""
-    from matplotlib.figure import Figure  # slow to import, and mostly not needed
-
-    figure = Figure(figsize=(14, 4.6), dpi=100, constrained_layout=True)
+def save_check(path: Path, survey: Survey, report: Report) -> None:
+    figure = new_figure(14, 4.6)
     levels, positions, walk = figure.subplots(1, 3)
     topics = dict.fromkeys(f.topic for f in report.findings if f.level is report.level)
     figure.suptitle(f"{report.level.value}: {', '.join(topics)}", weight="bold")

@@ -6,17 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from speaker_localization.core.sectors.model import SectorModel
+from speaker_localization.plots.drawing import new_figure
 
 MOST_TICKS = 24
 
 
 def save_confusion(path: Path, model: SectorModel) -> None:
-    """The path's suffix picks the image format."""
-    from matplotlib.figure import Figure  # slow to import, and mostly not needed
-
     counts, names = model.confusion, [str(sector) for sector in model.sectors]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure = Figure(figsize=(7.5, 6.5), dpi=100, constrained_layout=True)
+    figure = new_figure(7.5, 6.5)
     axes = figure.subplots()
     image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100, interpolation="nearest")
     figure.colorbar(image, label="share of the sector's pieces (%)", shrink=0.8)

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from speaker_localization.plots.drawing import literal, new_figure
+
 PARTS = {"missed_%": "missed", "false_%": "false", "phantom_%": "phantom (nobody speaks)"}
 
 
 def save_errors(path: Path, figures: Mapping[str, Mapping[str, float]]) -> None:
-    from matplotlib.figure import Figure  # slow to import, and mostly not needed
-
-    figure = Figure(figsize=(8, min(1.5 + 0.3 * len(figures), 60)), constrained_layout=True)
+    figure = new_figure(8, min(1.5 + 0.3 * len(figures), 60))
     axes = figure.subplots()
-    names = [name.replace("$", r"\$") for name in figures]
+    names = [literal(name) for name in figures]
     left = np.zeros(len(figures))
     for part, label in PARTS.items():
         widths = np.array([row.get(part, 0) for row in figures.values()])

@@ -1,4 +1,4 @@
-"""The plot of a meeting: the room from above, beside a map of who spoke when."""
+"""The plot of positions: the room from above, beside a map of who spoke when."""
 
 import math
 from collections import defaultdict
@@ -10,44 +10,21 @@ import numpy as np
 
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.speakers import Update
+from speaker_localization.plots.drawing import Drawing, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_UPDATES = 4000
 MOST_PEOPLE = 24
 HEAD_M, NOSE_M = 0.09, 0.3
 TIME, ACTIVE, X, Y, FACING, AZIMUTH = range(6)
 
 
-class FloorPlan:
-    """Collects updates, and thins them so that memory stays bounded."""
-
-    def __init__(self) -> None:
-        self._updates: list[Update] = []
-        self._count, self._stride = 0, 1
-
-    @classmethod
-    def of(cls, updates: Iterable[Update]) -> "FloorPlan":
-        plan = cls()
-        for update in updates:
-            plan.add(update)
-        return plan
-
-    def add(self, update: Update) -> None:
-        if self._count % self._stride == 0:
-            self._updates.append(update)
-        self._count += 1
-        if len(self._updates) > MOST_UPDATES:
-            self._updates, self._stride = self._updates[::2], 2 * self._stride
-
-    def save(self, path: Path, title: str, truth: "FloorPlan | None" = None) -> None:
-        """The path's suffix picks the image format."""
-        from matplotlib.figure import Figure  # slow to import, and mostly not needed
-
-        figure = Figure(figsize=(11, 5), dpi=110, constrained_layout=True)
+class FloorPlan(Drawing):
+    def save(self, path: Path, title: str, truth: Iterable[Update] = ()) -> None:
+        figure = new_figure(11, 5)
         room, activity = figure.subplots(1, 2)
-        people, true = self._people(), truth._people() if truth else {}
+        people, true = self._people(), FloorPlan(truth)._people()
         for rows in true.values():
             room.plot(rows[:, X], rows[:, Y], "o", color="0.85", ms=9)
         for number, (label, rows) in enumerate(people.items()):
@@ -61,16 +38,15 @@ class FloorPlan:
         room.set_aspect("equal", adjustable="datalim")
         room.margins(0.15)
         room.grid(alpha=0.3)
-        end_s = max([1, *(update.time_s for update in self._updates[-1:])])
-        activity.set(xlabel="time (s)", xlim=(0, end_s), title="who speaks")
+        activity.set(xlabel="time (s)", xlim=(0, self.end_s), title="who speaks")
         activity.set(yticks=range(len(people)), yticklabels=list(people))
         activity.set_ylim(max(len(people), 1) - 0.5, -0.5)
-        figure.suptitle(title.replace("$", r"\$"))
+        figure.suptitle(literal(title))
         figure.savefig(path)
 
     def _people(self) -> dict[str, Array]:
         rows = defaultdict(list)
-        for update in self._updates:
+        for update in self.updates:
             for s in update.speakers:
                 rows[s.label].append(
                     (update.time_s, s.active, *s.position[:2], s.facing, s.azimuth)

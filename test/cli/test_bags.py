@@ -1,15 +1,18 @@
 import csv
 import math
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import soundfile
+from click.testing import CliRunner
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 from sounds import SQUARE, scene
 
+from speaker_localization.cli.main import verbs
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.streams.evidence_table import EvidenceTable
@@ -82,7 +85,7 @@ def record(path, rows, storage=StoragePlugin.MCAP):
 
 
 def samples(path, namespace=None):
-    return np.vstack(list(Bag(path, namespace).recording().pieces)) * 32768
+    return np.vstack(list(Bag(path, namespace).recording(CONFIG.tdoa).pieces)) * 32768
 
 
 @pytest.fixture
@@ -120,6 +123,23 @@ def test_results_are_written_as_a_bag_in_the_frame_of_the_bags_poses(tmp_path, l
     again = localize(source, "--bag", "results")
     assert again.returncode == 2
     assert "never overwritten" in again.stderr
+
+
+def test_the_robots_own_voice_in_a_bag_stays_muted(tmp_path, localize):
+    mute = [("/mute", t, make("std_msgs/Bool", t < 1)) for t in (0.0, 1.5)]
+    table = localize(record(tmp_path / "muted", info() + audio() + mute)).stdout
+    first_s = float(next(csv.DictReader(table.splitlines()))["time_s"])
+    assert 1.5 + CONFIG.tdoa.mute_tail_s < first_s < 2.5
+
+
+def test_voices_from_a_bag_follow_its_poses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_parameters(tmp_path / "array.yaml", CONFIG.to_parameters())
+    record(tmp_path / "turned", info() + audio() + poses(90))
+    said = CliRunner().invoke(verbs, ["separate", "turned", "--config", "array.yaml", "--out", "v"])
+    assert float(re.search(r"at (\d+)°", said.output)[1]) == pytest.approx(130, abs=3)
+    voice = soundfile.read("v/1.wav")[0]
+    assert np.corrcoef(voice[16000:], AUDIO[16000:, 0])[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("storage", list(StoragePlugin))

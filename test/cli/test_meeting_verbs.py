@@ -12,9 +12,10 @@ from speaker_localization import InputError, Localizer, Speaker, Update, load_co
 from speaker_localization.core.meeting.calibration import LatencyMeter
 from speaker_localization.core.scoring import score
 from speaker_localization.files.parameters import write_parameters
+from speaker_localization.files.results import read_results
 from speaker_localization.files.shipped import DATA
-from speaker_localization.files.truth import read_truth
-from speaker_localization.plots import floor_plan
+from speaker_localization.plots.drawing import MOST_UPDATES
+from speaker_localization.plots.floor_plan import FloorPlan
 from speaker_localization.simulation.cases import changed_parameters
 
 LAID_DOWN = {
@@ -98,21 +99,23 @@ def test_calibrate_refuses_bad_input(folder, words, cause):
 
 
 def test_the_shipped_meeting_is_tracked_and_drawn(tmp_path):
-    audio, truth = soundfile.read(DATA / "meeting.flac")[0], read_truth(DATA / "meeting_truth.csv")
+    audio, truth = (
+        soundfile.read(DATA / "meeting.flac")[0],
+        read_results(DATA / "meeting_truth.csv"),
+    )
     updates = Localizer(load_config(DATA / "meeting.yaml")).feed(audio)
     figures = score(updates, truth)
     assert figures["error_%"] < 5
     assert figures["position_m"] < 0.07
     assert figures["facing_deg"] < 10
-    plan = floor_plan.FloorPlan
-    plan.of(updates).save(tmp_path / "plan.svg", "costs $5", plan.of(truth))
+    FloorPlan(updates).save(tmp_path / "plan.svg", "costs $5", truth)
     text = (tmp_path / "plan.svg").read_text()
     assert all(words in text for words in ("anna", "ben", "cleo", "bearing only", "who speaks"))
 
 
 def test_the_plot_keeps_a_bounded_share_of_a_long_meeting(tmp_path):
     nobody = (Speaker(1, False, name="anna"),)
-    plan = floor_plan.FloorPlan.of(Update(0.08 * n, nobody) for n in range(50000))
-    assert floor_plan.MOST_UPDATES / 2 <= len(plan._updates) <= floor_plan.MOST_UPDATES
+    plan = FloorPlan(Update(0.08 * n, nobody) for n in range(50000))
+    assert MOST_UPDATES / 2 <= len(plan.updates) <= MOST_UPDATES
     plan.save(tmp_path / "plan.png", "nobody was placed")
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")

@@ -10,8 +10,10 @@ from sounds import direction, plane_wave, scene
 from speaker_localization import InputError, load_config
 from speaker_localization.cli.guide import guide
 from speaker_localization.cli.main import verbs
+from speaker_localization.core.sectors.layout import Sector
+from speaker_localization.core.sectors.trainer import Trainer
+from speaker_localization.files.sector_model import load_model
 from speaker_localization.localizer import make_estimator
-from speaker_localization.sectors import Correlator, Sector, Trainer, load_model
 
 PRESET = "respeaker_4mic_hat"
 CONFIG = load_config(PRESET)
@@ -80,7 +82,7 @@ def test_training_from_a_described_room(folder, tmp_path):
 
 
 def test_the_guide_says_where_to_stand_and_leaves_out_the_walk(capsys):
-    blocks = make_estimator(CONFIG, 16000, [Correlator(CONFIG, 16000)]).feed(WALK)
+    blocks = make_estimator(CONFIG, 16000, sectors=True).feed(WALK)
     trainer, sectors = Trainer(CONFIG), [Sector(-60), Sector(0), Sector(60)]
     guide(trainer, iter(blocks), sectors, speech_s=1, walk_s=1.5)
     assert "[3/3] Stand at 60° (front left)" in capsys.readouterr().out

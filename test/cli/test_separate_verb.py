@@ -48,6 +48,11 @@ def test_silence_gives_no_file_and_older_files_are_named(run, tmp_path):
     assert (tmp_path / "7.wav").read_text() == "kept"
 
 
+def test_a_dead_microphone_is_named(run):
+    soundfile.write("dead.wav", scene(SQUARE, 3, TURNS[0]) * [1, 1, 0, 1], 16000)
+    assert "(channel 2) is dead" in run("separate", "dead.wav", "--out", "voices").output
+
+
 def test_an_input_is_never_replaced_by_a_voice(run, tmp_path):
     before = (tmp_path / "talk.wav").rename(tmp_path / "1.wav").read_bytes()
     assert isinstance(run("separate", "1.wav", "--out", ".").exception, InputError)

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from speaker_localization import InputError, load_config
-from speaker_localization.files.truth import read_truth
+from speaker_localization.files.results import read_results
 from speaker_localization.simulation.cases import render_file
 from speaker_localization.simulation.room import Room
 
@@ -34,7 +34,7 @@ def test_a_simulated_case_is_localized_and_scored(tmp_path):
     assert run("simulate", tmp_path / "scene.yaml", "--out", case).returncode == 0
     assert load_config(case / "array.yaml") == load_config("respeaker_usb_4mic")
     assert soundfile.info(case / "audio.wav").channels == 6
-    (anna,) = read_truth(case / "truth.csv")[60].speakers
+    (anna,) = read_results(case / "truth.csv")[60].speakers
     assert (anna.name, anna.active, anna.position) == ("anna", True, (1, -1, 0))
     assert np.degrees(anna.azimuth) == pytest.approx(-45)
 
@@ -77,6 +77,6 @@ def test_a_name_is_one_talker_however_it_is_typed(tmp_path):
     rows = "time_s,speaker,active,azimuth_deg\n0,Zo\u00eb,1,5\n1,ZOE\u0308,0,5\n2,Bo,1,9\n"
     (tmp_path / "truth.csv").write_text(rows, "utf-8")
     people = [
-        (s.id, s.name) for update in read_truth(tmp_path / "truth.csv") for s in update.speakers
+        (s.id, s.name) for update in read_results(tmp_path / "truth.csv") for s in update.speakers
     ]
     assert people == [(0, "Zo\u00eb"), (0, "Zo\u00eb"), (1, "Bo")]

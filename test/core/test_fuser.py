@@ -38,7 +38,7 @@ def tracks(places, hears, blocks=50, start=0, elevation=math.nan):
 
 
 def fuse(arrivals, fuser=None):
-    fuser = fuser or Fuser(FusionSettings())
+    fuser = fuser or Fuser()
     return [update for arrival in arrivals if (update := fuser.add(*arrival))]
 
 
@@ -105,7 +105,7 @@ def test_two_people_in_line_from_one_array_are_both_placed():
 
 
 def test_the_last_array_gives_bearings_under_the_same_ids_until_the_other_returns():
-    fuser, both = Fuser(FusionSettings()), {0: [[0], [1]], 1: [[1], [0]]}
+    fuser, both = Fuser(), {0: [[0], [1]], 1: [[1], [0]]}
     before = placed(fuse(tracks([ANNA, BEN], both), fuser)[-1])
     alone = fuse(tracks([ANNA, BEN], {1: both[1]}, 15, start=50), fuser)[-1]
     assert fuser.arrays == [1]
@@ -129,15 +129,14 @@ def test_height_is_given_only_where_it_is_measured():
 
 
 def test_a_wrong_yaw_is_noticed():
-    fuser, backward = Fuser(FusionSettings()), Mount(1, 0, 1, 180)
+    fuser, backward = Fuser(), Mount(1, 0, 1, 180)
     for array, update in tracks([ANNA], {0: [[0]], 1: [[0]]}):
-        speakers = tuple(map(backward.apply, update.speakers)) if array else update.speakers
-        fuser.add(array, Update(update.time_s, speakers))
+        fuser.add(array, backward.apply(update) if array else update)
     assert fuser.disagreeing == {0, 1}
 
 
 def test_repeats_are_ignored_and_a_looping_bag_starts_anew():
-    fuser, arrivals = Fuser(FusionSettings()), list(tracks([ANNA], {0: [[0]], 1: [[0]]}))
+    fuser, arrivals = Fuser(), list(tracks([ANNA], {0: [[0]], 1: [[0]]}))
     first = fuse([arrival for arrival in arrivals for _ in range(2)], fuser)
     again = fuse(arrivals, fuser)
     assert len(first) == len(again) == 50
@@ -146,7 +145,7 @@ def test_repeats_are_ignored_and_a_looping_bag_starts_anew():
 
 
 def test_an_array_whose_clock_is_behind_takes_over_when_the_other_is_dropped():
-    fuser = Fuser(FusionSettings())
+    fuser = Fuser()
     fuse(tracks([ANNA], {0: [[0]]}, start=1000), fuser)
     assert not fuse(tracks([ANNA], {1: [[0]]}), fuser)
     fuser.drop(0)
@@ -154,7 +153,8 @@ def test_an_array_whose_clock_is_behind_takes_over_when_the_other_is_dropped():
 
 
 def test_a_mount_turns_and_shifts_a_speaker():
-    moved = Mount(1, 2, 3, 90).apply(Speaker(1, True, math.radians(135), position=(1, 0, 0.5)))
+    speaker = Speaker(1, True, math.radians(135), position=(1, 0, 0.5))
+    (moved,) = Mount(1, 2, 3, 90).apply(Update(0, (speaker,))).speakers
     assert math.degrees(moved.azimuth) == pytest.approx(-135)
     assert moved.position == pytest.approx((1, 3, 3.5))
     assert moved.origin == (1, 2, 3)

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from speaker_localization import Speaker, Update
-from speaker_localization.core.scoring import score
+from speaker_localization.core.scoring import held, score
 
 
 def person(name, active, azimuth_deg, **more):
@@ -49,3 +49,11 @@ def test_a_change_of_id_is_counted():
 
 def test_with_nobody_there_only_phantom_time_is_given():
     assert score(updates(("1", 2, 3, 0)), []) == {"phantom_%": 10}
+
+
+def test_a_row_of_the_truth_is_drawn_until_the_next():
+    marks = [Update(t, (Speaker(0, t < 2, 0.5),)) for t in (1.0, 2.0)]
+    steps = list(held(marks, [Update(3.0, ())]))
+    speaking = [step.time_s for step in steps if any(s.active for s in step.speakers)]
+    assert (speaking[0], speaking[-1], steps[-1].time_s) == pytest.approx((1.0, 1.98, 3.0))
+    assert len(speaking) == 50

@@ -6,18 +6,23 @@ import numpy as np
 import pytest
 from sounds import PAIR, SOLID, SQUARE, apart_deg, scene
 
-from speaker_localization import Config, InputError, Localizer, Pose
+from speaker_localization import Config, InputError, Pose
 from speaker_localization.core.geometry import Geometry
+from speaker_localization.core.sectors.classifier import SectorClassifier
+from speaker_localization.core.sectors.layout import Sector
 from speaker_localization.core.sectors.learned_field import LearnedField
-from speaker_localization.localizer import make_estimator, make_tracker
-from speaker_localization.sectors import Correlator, Sector, SectorClassifier, Trainer
+from speaker_localization.core.sectors.trainer import Trainer
+from speaker_localization.core.tracking.bearings import FreeField
+from speaker_localization.core.tracking.tracker import BearingTracker
+from speaker_localization.files.shipped import load_weights
+from speaker_localization.localizer import make_estimator
 
 CONFIG = Config.from_positions(SQUARE)
 AROUND = tuple(range(-135, 181, 45))
 
 
 def listen(config, audio, rate=16000):
-    return make_estimator(config, rate, [Correlator(config, rate)]).feed(audio)
+    return make_estimator(config, rate, sectors=True).feed(audio)
 
 
 def train(config, places, built=None, seconds=2.5):
@@ -101,9 +106,9 @@ def test_labelled_elevation_is_learned():
     model = train(
         config, [(azimuth, height) for azimuth in (0, 40) for height in (0, 40)], None, 1.5
     )
-    stage, describers = SectorClassifier(config, model), [Correlator(config, 16000)]
-    localizer = Localizer(config, stage=stage, describers=describers)
-    (speaker,) = localizer.feed(scene(SOLID, 1.5, (0, 0.2, 1.5, 5, 33)))[-1].speakers
+    classifier, audio = SectorClassifier(config, model), scene(SOLID, 1.5, (0, 0.2, 1.5, 5, 33))
+    blocks = make_estimator(config, 16000, sectors=True).feed(audio)
+    (speaker,) = [classifier.update(block) for block in blocks][-1].speakers
     np.testing.assert_allclose(np.degrees([speaker.azimuth, speaker.elevation]), [0, 40])
 
 
@@ -143,7 +148,15 @@ def test_a_model_frees_the_tracker_from_a_shells_longer_paths():
     audio = scene(built, 2, (0, 0.2, 2, 47))
 
     def error_deg(solver):
-        updates = Localizer(config, stage=make_tracker(config, solver)).feed(audio)
+        tracker = BearingTracker(
+            config.tracker, solver, load_weights("judge"), np.random.default_rng(0)
+        )
+        updates = [tracker.update(evidence) for evidence in listen(config, audio)]
         return apart_deg(updates[-1].speakers[0].azimuth, 47)
 
-    assert error_deg(LearnedField(Geometry(config), model)) < 2 < 10 < error_deg(None)
+    assert (
+        error_deg(LearnedField(Geometry(config), model))
+        < 2
+        < 10
+        < error_deg(FreeField(Geometry(config)))
+    )

@@ -12,7 +12,6 @@ from speaker_localization.core.sectors.correlation import (
     OTHER_BYTES,
     OTHER_BYTES_PER_PAIR,
     WIDTH,
-    Correlator,
     Pairs,
     read_correlation,
 )
@@ -24,7 +23,7 @@ HERTZ = np.arange(WIDTH) * BIN_HZ
 
 def listen(positions, audio, rate=16000):
     config = Config.from_positions(positions)
-    return make_estimator(config, rate, [Correlator(config, rate)]).feed(audio)
+    return make_estimator(config, rate, sectors=True).feed(audio)
 
 
 def pairs_of(positions):

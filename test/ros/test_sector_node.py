@@ -13,7 +13,8 @@ from std_srvs.srv import SetBool, Trigger
 from visualization_msgs.msg import MarkerArray
 
 from speaker_localization import Localizer, load_config
-from speaker_localization.sectors import Correlator, Sector, SectorClassifier, load_model
+from speaker_localization.core.sectors.layout import Sector
+from speaker_localization.files.sector_model import load_model
 
 
 def call(ros, kind, name, **fields):
@@ -89,9 +90,8 @@ def test_the_guided_command_trains_from_a_topic_and_the_pipeline_uses_the_model(
     audio = scene(SQUARE, 2, (0, 0.5, 2, 80))
     sender.play(audio)
     ros.wait(lambda: len(sectors) >= 25)
-    config = load_config(config)
-    stage, describers = SectorClassifier(config, trained), [Correlator(config, 16000)]
-    updates = Localizer(config, stage=stage, describers=describers).feed(to_int16(audio) / 32768)
+    config = load_config(config, {"classifier.model": str(model)})
+    updates = Localizer(config, classify=True).feed(to_int16(audio) / 32768)
     assert [bool(each.poses) for each in sectors[:25]] == [u.speakers[0].active for u in updates]
     assert apart_deg(yaw_of(sectors[24].poses[0]), 90) < 0.01
 

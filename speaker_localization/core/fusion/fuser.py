@@ -19,8 +19,8 @@ ALONE_BLOCKS = 10  # heard this often by one array only, a speaker is shown as a
 
 
 class Fuser:
-    def __init__(self, settings: FusionSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: FusionSettings | None = None) -> None:
+        self._settings = settings or FusionSettings()
         self._sightings: dict[int, dict[int, Sighting]] = {}
         self._recent: dict[int, deque[tuple[float, Heard]]] = {}
         self._ids: dict[Sighting, int] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.fusion.settings import FusionSettings
-from speaker_localization.core.speakers import Speaker
+from speaker_localization.core.speakers import Speaker, Update
 
 MOST_ARRAYS = 16
 _NAMESPACE = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
@@ -22,8 +22,11 @@ class Mount(NamedTuple):
     z: float
     yaw_deg: float
 
-    def apply(self, speaker: Speaker) -> Speaker:
-        """Takes a speaker in the array's own frame."""
+    def apply(self, update: Update) -> Update:
+        """Takes speakers in the array's own frame."""
+        return Update(update.time_s, tuple(map(self._moved, update.speakers)))
+
+    def _moved(self, speaker: Speaker) -> Speaker:
         yaw, glimpse = math.radians(self.yaw_deg), speaker.glimpse
         level = complex(*speaker.position[:2]) * cmath.rect(1, yaw) + complex(self.x, self.y)
         if glimpse:

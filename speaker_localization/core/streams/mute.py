@@ -3,7 +3,10 @@
 from collections import deque
 
 from speaker_localization.core.settings import TdoaSettings
-from speaker_localization.core.streams.stamps import SECOND
+from speaker_localization.core.streams.continuity import Chunk
+from speaker_localization.core.streams.stamps import SECOND, duration_ns
+
+LONGEST_TRANSIT_NS = SECOND  # stamps that are further from the arrival are another clock's
 
 
 class Mute:
@@ -30,3 +33,11 @@ class Mute:
     def covers(self, start_ns: int, end_ns: int) -> bool:
         """Whether any part of that time was muted."""
         return any(first <= end_ns and start_ns <= last for first, last in self._spans)
+
+    def covers_part(self, chunk: Chunk, arrival_ns: int, start: int, count: int) -> bool:
+        """Whether the chunk's `count` samples from `start` are muted."""
+        rate, length = chunk.sample_rate, len(chunk.samples)
+        transit_ns = arrival_ns - chunk.stamp_ns - duration_ns(length, rate)
+        shift_ns = 0 if 0 <= transit_ns < LONGEST_TRANSIT_NS else transit_ns
+        end_ns = chunk.stamp_ns + shift_ns + duration_ns(min(start + count, length), rate)
+        return self.covers(end_ns - duration_ns(count, rate), end_ns)

@@ -1,17 +1,18 @@
 """The part of a node that classifies sectors, and never leaves a stale one standing."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from geometry_msgs.msg import PoseArray
 from visualization_msgs.msg import Marker
 
-from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.errors import InputError
+from speaker_localization.core.sectors.classifier import SectorClassifier
+from speaker_localization.core.sectors.model import SectorModel
 from speaker_localization.core.speakers import Speaker
-from speaker_localization.core.streams.stamps import SECOND
+from speaker_localization.files.sector_model import load_model
 from speaker_localization.nodes.base import BaseNode
+from speaker_localization.nodes.stages.expiry import Expiry
 from speaker_localization.nodes.stages.live_training import LiveTraining
 from speaker_localization.nodes.topics.boxes import Outbox
 from speaker_localization.nodes.topics.evidence import Heard
@@ -23,9 +24,8 @@ from speaker_localization.nodes.topics.markers import (
     shape,
 )
 from speaker_localization.nodes.topics.messages import make_header, pose_array
-from speaker_localization.sectors import SectorClassifier, SectorModel, load_model, model_path
+from speaker_localization.sectors import model_path
 
-STALE_S = 0.7
 HUB = 0.2  # share of the range at which each bar starts
 CHOSEN: Colour = (0.2, 0.9, 0.3, 1.0)
 OTHER: Colour = (0.6, 0.6, 0.7, 0.8)
@@ -39,7 +39,7 @@ class ClassifyingStage:
         self._sectors = Outbox(node, PoseArray, "sectors")
         self._markers = MarkerOutbox(node, "sectors/markers")
         self._classifier: SectorClassifier | None = None
-        self._shown: tuple[int, float] | None = None
+        self._expiry = Expiry(node, self._show_nobody)
         path = Path(model_path(node.config)).expanduser()
         if path.exists():
             self._use(load_model(path, node.config))
@@ -48,7 +48,6 @@ class ClassifyingStage:
                 "model", f"{path}: no such file; nothing is classified until trained"
             )
         self._training = LiveTraining(node, path, self._use)
-        node.on_tick.append(self._clear_if_stale)
 
     def take(self, heard: Heard) -> None:
         try:
@@ -70,7 +69,7 @@ class ClassifyingStage:
         self._publish(heard.stamp_ns, [speaker])
         header = make_header(heard.stamp_ns, self._node.config.array.frame_id)
         self._markers.offer(header, lambda: self._draw(classifier, speaker))
-        self._shown = (heard.stamp_ns, time.monotonic()) if speaker.active else None
+        self._expiry.renew(heard.stamp_ns, speaker.active)
         if speaker.active:
             self._status.summary = f"speech from {classifier.model.sectors[speaker.id - 1]}"
         else:
@@ -98,7 +97,6 @@ class ClassifyingStage:
             x, y, z = reach[speaker.id - 1].tolist()
         yield label("answer", 0, text, (x, y, z + 0.2))
 
-    def _clear_if_stale(self) -> None:
-        if self._shown and time.monotonic() - self._shown[1] > STALE_S:
-            self._publish(self._shown[0] + round(BLOCK_S * SECOND), [])
-            self._shown, self._status.summary = None, "waiting for delays"
+    def _show_nobody(self, stamp_ns: int) -> None:
+        self._publish(stamp_ns, [])
+        self._status.summary = "waiting for delays"

@@ -9,11 +9,14 @@ from std_srvs.srv import SetBool, Trigger
 
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.evidence import Evidence
+from speaker_localization.core.sectors.layout import Sector
+from speaker_localization.core.sectors.model import SectorModel
+from speaker_localization.core.sectors.trainer import Trainer
 from speaker_localization.files.atomic import replacing
+from speaker_localization.files.sector_model import save_model
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.boxes import Outbox
 from speaker_localization.plots.confusion import save_confusion
-from speaker_localization.sectors import Sector, SectorModel, Trainer, save_model
 
 
 class LiveTraining:

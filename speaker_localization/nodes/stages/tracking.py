@@ -1,16 +1,14 @@
 """The part of a node that runs the tracker, in the right frame, and never shows stale speakers."""
 
 import math
-import time
 from collections import deque
 
-from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.streams.placement import origin_of
-from speaker_localization.core.streams.stamps import SECOND
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.localizer import make_tracker
 from speaker_localization.nodes.base import BaseNode
+from speaker_localization.nodes.stages.expiry import Expiry
 from speaker_localization.nodes.topics.evidence import Heard
 from speaker_localization.nodes.topics.messages import make_header
 from speaker_localization.nodes.topics.pose_input import PoseInput
@@ -18,7 +16,6 @@ from speaker_localization.nodes.topics.speaker_markers import SpeakerMarkers
 from speaker_localization.nodes.topics.speakers import SpeakerTopics, publish_mount
 
 MOST_WAITING = 3  # blocks that may wait for their pose
-STALE_S = 0.7
 
 
 class TrackingStage:
@@ -28,10 +25,9 @@ class TrackingStage:
         self._topics, self._markers = SpeakerTopics(node), SpeakerMarkers(node)
         self._poses = PoseInput(node, self._status, self._work_off)
         self._waiting: deque[Heard] = deque()
-        self._shown: tuple[int, float] | None = None
+        self._expiry = Expiry(node, self._show_nobody)
         self._restart()
         publish_mount(node)
-        node.on_tick.append(self._clear_if_stale)
 
     def take(self, heard: Heard) -> None:
         self._waiting.append(heard)
@@ -63,7 +59,7 @@ class TrackingStage:
         header = make_header(heard.stamp_ns, self._frame)
         self._topics.publish(header, update.speakers, chosen, origin_of(pose))
         self._markers.publish(header, heard.evidence, update, pose, self._tracker.particles)
-        self._shown = (heard.stamp_ns, time.monotonic()) if update.speakers else None
+        self._expiry.renew(heard.stamp_ns, bool(update.speakers))
         self._report(update)
 
     def _report(self, update: Update) -> None:
@@ -82,8 +78,5 @@ class TrackingStage:
 
     def _show_nobody(self, stamp_ns: int) -> None:
         self._topics.publish(make_header(stamp_ns, self._frame), ())
-        self._shown, self._status.summary = None, "waiting for delays"
-
-    def _clear_if_stale(self) -> None:
-        if self._shown and time.monotonic() - self._shown[1] > STALE_S:
-            self._show_nobody(self._shown[0] + round(BLOCK_S * SECOND))
+        self._expiry.renew(stamp_ns, False)
+        self._status.summary = "waiting for delays"

@@ -139,6 +139,7 @@ class Outbox:
     def __init__(self, node: BaseNode, kind: Any, topic: str) -> None:
         # It suits every volatile subscriber, and each handler of QoS events slows the executor.
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        self._node = node
         self._publisher = node.create_publisher(kind, topic, SEND_DEPTH, event_callbacks=quiet)
 
     @property
@@ -148,3 +149,6 @@ class Outbox:
     def offer(self, build: Callable[[], Any]) -> None:
         if self.wanted:
             self._publisher.publish(build())
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)

@@ -4,11 +4,8 @@ from std_msgs.msg import Bool
 
 from speaker_localization.core.streams.continuity import Chunk
 from speaker_localization.core.streams.mute import Mute
-from speaker_localization.core.streams.stamps import SECOND, duration_ns
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.boxes import subscribe_to_state
-
-LONGEST_TRANSIT_NS = SECOND  # stamps that are further from this host's clock are another clock's
 
 
 class MuteInput:
@@ -18,10 +15,5 @@ class MuteInput:
 
     def covers(self, chunk: Chunk, start: int, count: int) -> bool:
         """Whether a chunk that has just come is muted in the `count` samples from `start`."""
-        if not self._mute.was_used:
-            return False
-        rate, length = chunk.sample_rate, len(chunk.samples)
-        transit_ns = self._node.now_ns() - chunk.stamp_ns - duration_ns(length, rate)
-        shift_ns = 0 if 0 <= transit_ns < LONGEST_TRANSIT_NS else transit_ns
-        end_ns = chunk.stamp_ns + shift_ns + duration_ns(min(start + count, length), rate)
-        return self._mute.covers(end_ns - duration_ns(count, rate), end_ns)
+        mute = self._mute
+        return mute.was_used and mute.covers_part(chunk, self._node.now_ns(), start, count)

@@ -1,0 +1,59 @@
+"""Publishes audio as `audio_common` does."""
+
+import array
+
+from speaker_localization.core.streams.pcm import PcmFormat
+from speaker_localization.nodes.base import BaseNode
+from speaker_localization.nodes.topics.audio_messages import AudioData, AudioDataStamped, AudioInfo
+from speaker_localization.nodes.topics.boxes import LATCHED, Outbox
+from speaker_localization.nodes.topics.messages import make_header
+
+INFO_TICKS = 4  # audio_info is repeated, for volatile subscribers and bags that are split or sought
+
+
+class AudioOutput:
+    def __init__(
+        self, node: BaseNode, pcm: PcmFormat, prefix: str = "", *, plain: bool = False
+    ) -> None:
+        """With `plain`, the audio goes on `audio` as well as `audio_stamped`."""
+        self._node, self._ticks = node, 0
+        self._stamped = Outbox(node, AudioDataStamped, f"{prefix}audio_stamped")
+        self._plain = Outbox(node, AudioData, f"{prefix}audio") if plain else None
+        self._info = AudioInfo(
+            channels=pcm.channels,
+            sample_rate=pcm.sample_rate,
+            sample_format=pcm.name,
+            bitrate=pcm.sample_rate * pcm.channels * pcm.bits // 1000,
+            coding_format="wave",
+        )
+        self._info_publisher = node.create_publisher(AudioInfo, f"{prefix}audio_info", LATCHED)
+        self._info_publisher.publish(self._info)
+        node.on_tick.append(self._tick)
+
+    @property
+    def wanted(self) -> bool:
+        return self._stamped.wanted or bool(self._plain and self._plain.wanted)
+
+    def publish(self, data: bytes, stamp_ns: int) -> None:
+        """`stamp_ns` is the capture time of the first sample."""
+
+        def audio() -> AudioData:
+            return AudioData(data=array.array("B", data))
+
+        frame = self._node.config.array.frame_id
+        self._stamped.offer(
+            lambda: AudioDataStamped(header=make_header(stamp_ns, frame), audio=audio())
+        )
+        if self._plain:
+            self._plain.offer(audio)
+
+    def close(self) -> None:
+        self._node.on_tick.remove(self._tick)
+        self._node.destroy_publisher(self._info_publisher)
+        for outbox in filter(None, (self._stamped, self._plain)):
+            outbox.close()
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        if self._ticks % INFO_TICKS == 0 and self._info_publisher.get_subscription_count():
+            self._info_publisher.publish(self._info)
