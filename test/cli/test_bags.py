@@ -10,7 +10,7 @@ import soundfile
 from click.testing import CliRunner
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
-from sounds import SQUARE, scene
+from sounds import SQUARE, ring, scene
 
 from speaker_localization.cli.main import verbs
 from speaker_localization.core.config import Config
@@ -107,6 +107,20 @@ def test_bags_of_audio_and_of_delays_give_the_files_results_without_ros(tmp_path
     assert wanted.count("\n") > 20
     assert localize(record(tmp_path / "audio", info() + audio())).stdout == wanted
     assert localize(record(tmp_path / "tdoa", delays(), StoragePlugin.SQLITE3)).stdout == wanted
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 16000])
+@pytest.mark.parametrize(
+    ("count", "worn"), [(2, 0), (2, 1), (3, 0), (4, 0), (4, 2), (8, 0), (32, 0)]
+)
+def test_a_message_of_delays_is_at_most_a_fifth_of_its_audio(count, worn, rate):
+    headset = {"headsets.anna.channels": list(range(count, count + worn))} if worn else {}
+    config = Config.from_positions(ring(count, 0.1), headset)
+    sound = scene(ring(count + worn, 0.1), 0.09, rate=rate)
+    (block,) = make_estimator(config, rate, sectors=True).feed(sound)
+    message = table_message(header(0, config.array.frame_id), EvidenceTable(config).encode(block))
+    sent = message_types().serialize_cdr(message, message.__msgtype__)
+    assert len(sent) <= 2 * (count + worn) * block.time_s * rate / 5
 
 
 def test_results_are_written_as_a_bag_in_the_frame_of_the_bags_poses(tmp_path, localize):

@@ -9,8 +9,6 @@ from speaker_localization.core.geometry import Geometry
 from speaker_localization.core.sectors import layout, paper, templates
 from speaker_localization.core.sectors.correlation import (
     FIELD,
-    OTHER_BYTES,
-    OTHER_BYTES_PER_PAIR,
     WIDTH,
     Pairs,
     read_correlation,
@@ -45,16 +43,6 @@ def test_the_packed_correlation_holds_the_true_delays(rate):
     )
     expected = np.exp(-2j * np.pi * np.outer(delays_s, HERTZ[heard.bins]))
     assert np.average(np.abs(heard.phases - expected).max(axis=0), weights=heard.weights) < 0.15
-
-
-@pytest.mark.parametrize(
-    ("count", "rate"), [(2, 11025), (2, 16000), (3, 8000), (4, 8000), (8, 8000), (32, 8000)]
-)
-def test_the_correlation_leaves_the_message_under_a_fifth_of_the_audio(count, rate):
-    positions = ring(count, 0.1)
-    (block,) = listen(positions, scene(positions, 0.09, rate=rate), rate)
-    rest = OTHER_BYTES + OTHER_BYTES_PER_PAIR * block.delays_s.shape[1]
-    assert rest + block.extras[FIELD].nbytes <= 2 * count * block.time_s * rate / 5
 
 
 @pytest.mark.parametrize("positions", [PAIR, LINE, SQUARE, SOLID, ring(16, 0.1)])

@@ -15,7 +15,15 @@ from speaker_localization.core.evidence import CUES, Evidence
 from speaker_localization.core.geometry import Geometry
 
 VERSION = 1
-_OWN_FIELDS = ("version", "geometry", "time_s", "sounds", "pairs", "delays_s", *CUES)
+_OWN_FIELDS = (
+    "version", "geometry", "time_s", "sounds", "pairs", "delays_s", "strength", "speech", "cues",
+)  # fmt: skip
+# A field's description outweighs its numbers, so the cues that people seldom plot share one.
+_SENT = [
+    CUES.index(cue)
+    for cue in ("strength", "speech", "support", "share", "peak", "direct", "frequency_hz")
+]
+_RESTORED = np.argsort(_SENT)
 
 
 class EvidenceTable:
@@ -35,7 +43,8 @@ class EvidenceTable:
         delays[:count], cues[:count] = evidence.delays_s, evidence.cues
         extras = tuple((name, a.dtype.str, a.shape) for name, a in evidence.extras.items())
         head = VERSION, self._fingerprint, evidence.time_s, count, self._pairs
-        record = (*head, delays.ravel(), *cues.T, *evidence.extras.values())
+        by_cue = cues.T[_SENT]
+        record = (*head, delays.ravel(), *by_cue[:2], by_cue[2:].ravel(), *evidence.extras.values())
         return np.array([record], _layout(self._pair_count, extras))
 
     def decode(self, table: Array) -> list[Evidence]:
@@ -62,7 +71,8 @@ class EvidenceTable:
             )
         count, time_s = int(record["sounds"][0]), float(record["time_s"][0])
         delays = record["delays_s"].reshape(-1, self._pair_count)[:count].astype(np.float32)
-        cues = np.array([record[cue][:count] for cue in CUES], np.float32).T.copy()
+        sent = np.concatenate([record["strength"], record["speech"], record["cues"]], dtype="f4")
+        cues = sent.reshape(len(CUES), -1)[_RESTORED, :count].T.copy()
         if not math.isfinite(time_s + cues.sum()) or not len(delays) == len(cues) == count:
             raise InputError("is damaged: its time or cues are not numbers")
         extras = {name: record[name].copy() for name in names if name not in _OWN_FIELDS}
@@ -79,7 +89,9 @@ def _layout(pairs: int, extras: tuple[tuple[str, str, tuple[int, ...]], ...]) ->
             ("sounds", "<u4"),
             ("pairs", "u1", (2 * pairs,)),
             ("delays_s", "<f4", (MOST_SOUNDS * pairs,)),
-            *((cue, "<f4", (MOST_SOUNDS,)) for cue in CUES),
+            ("strength", "<f4", (MOST_SOUNDS,)),
+            ("speech", "<f4", (MOST_SOUNDS,)),
+            ("cues", "<f4", (MOST_SOUNDS * (len(CUES) - 2),)),
             *extras,
         ]
     )
