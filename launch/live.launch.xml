@@ -31,6 +31,8 @@
 
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
+    <!-- $(var given_X true) is false only for an empty X. $(eval) would run a file's name as code. -->
+    <let name="given_" value="false"/>
     <let name="external" value=""/>
     <let name="external" value="true" unless="$(var capture)"/>
     <let name="node" value="$(dirname)/node.xml"/>
@@ -49,26 +51,25 @@
       <include file="$(var node)" if="$(var track)">
         <arg name="executable" value="tracker_node"/>
       </include>
-      <include file="$(var node)" if="$(and $(var track) $(eval 'bool(\'$(var model)\')'))">
+      <include file="$(var node)" if="$(and $(var track) $(var given_$(var model) true))">
         <arg name="executable" value="classifier_node"/>
       </include>
     </group>
     <group if="$(and $(var track) $(var pose_from_tf))">
-      <include file="$(var node)" if="$(eval 'bool(\'$(var fixed_frame)\')')">
+      <include file="$(var node)" if="$(var given_$(var fixed_frame) true)">
         <arg name="executable" value="array_pose_node"/>
       </include>
     </group>
 
-    <node if="$(var rviz)" pkg="rviz2" exec="rviz2"
-      args="-d $(find-pkg-share speaker_localization)/config/speakers.rviz -f $(eval '\'$(var fixed_frame)\' or \'$(var frame)\' or \'microphone_array\'')">
-      <param name="use_sim_time" value="$(var use_sim_time)"/>
-    </node>
+    <let name="view" value="microphone_array"/>
+    <let name="view" value="$(var frame)" if="$(var given_$(var frame) true)"/>
+    <let name="view" value="$(var fixed_frame)" if="$(var given_$(var fixed_frame) true)"/>
+    <include file="$(dirname)/rviz.xml" if="$(var rviz)"/>
 
     <!-- A pattern, because the distributions differ in how they take a list of topics. -->
     <let name="topics" value="tdoa|array_pose"/>
     <let name="topics" value="$(var topics)|audio_stamped|audio_info|mute" if="$(var record_audio)"/>
-    <let name="prefix" value="$(eval '(\'/\' + \'$(var namespace)\'.strip(\'/\')).rstrip(\'/\')')"/>
-    <executable if="$(eval 'bool(\'$(var record)\')')" output="screen"
-      cmd="ros2 bag record --output $(var record) --regex ^($(var prefix)/($(var topics))|/diagnostics)$"/>
+    <executable if="$(var given_$(var record) true)" output="screen"
+      cmd="ros2 bag record --output $(var record) --regex ^($(var ros_namespace)/?($(var topics))|/diagnostics)$"/>
   </group>
 </launch>

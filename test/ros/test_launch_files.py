@@ -37,11 +37,18 @@ def test_everything_that_the_launch_files_name_exists(monkeypatch):
 
     text = "".join(path.read_text() for path in FILES)
     declared = {element.get("name") for element in elements("arg") + elements("let")}
-    assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared
+    assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared | {"ros_namespace"}
     paths = [ROOT / "launch" / name for name in re.findall(r"\$\(dirname\)/([\w.]+)", text)]
     paths += [ROOT / name for name in re.findall(r"speaker_localization\)/([\w./]+)", text)]
     paths += [DATA / f"{name}.{end}" for name in ("demo", "meeting") for end in ("yaml", "flac")]
     assert [path for path in paths if not path.is_file()] == []
+
+
+def test_no_argument_is_evaluated_as_python():
+    texts = [text for element in elements("*") for text in element.attrib.values()]
+    evaluated = "".join(text.partition("$(eval")[2] for text in texts)
+    # ROS has refused a namespace by then, unless it is plain words.
+    assert set(re.findall(r"\$\(var (\w+)", evaluated)) == {"namespace"}
 
 
 def test_rviz_shows_topics_that_the_nodes_publish():
@@ -103,3 +110,15 @@ def test_a_mounted_array_is_tracked_in_the_robots_frame(ros, launch):
     watch.finds(22 + 90)
     assert watch.messages[-1].header.frame_id == "base"
     ends_cleanly(process, 2)
+
+
+@pytest.mark.xdist_group("colcon")
+def test_a_files_name_stays_text(ros, launch):
+    model = ros.folder / "anna's head: 1.npz"
+    process = launch(
+        *("live.launch.xml", "config:=respeaker_usb_4mic", f"file:={DATA}/demo.flac"),
+        *("one_process:=false", f"model:={model}"),
+    )
+    ros.diagnosis(f"{model}: no such file", "classifier_node")
+    ros.ready("audio_capture_node", "tdoa_node", "tracker_node")
+    ends_cleanly(process, 4)
