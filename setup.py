@@ -37,7 +37,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", files("launch", "*.xml")),
+        (f"share/{NAME}/launch", files("launch", "*.*")),
         (f"share/{NAME}/config", files("config", "*")),
     ],
     # The lower bounds are the versions in Ubuntu 22.04, which Humble uses.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from cases import VOICES
 
 from speaker_localization import Config, Localizer
 from speaker_localization.cli.evaluate import format_table
@@ -18,7 +19,6 @@ from speaker_localization.simulation.scene import render
 AXES = np.r_[np.eye(3), -np.eye(3)] * 0.05
 SQUARE = np.array([[0.032, 0, 0], [0, 0.032, 0], [-0.032, 0, 0], [0, -0.032, 0]])
 CENTRE = np.array([3.8, 3.3, 0.95])
-VOICES = ("ljspeech", "john", "cori")
 PAPER = {"meeting.method": "paper"}
 CONDITIONS = {  # worn microphones, settings, and the published distance, angle and position errors
     "0": (2, PAPER | {"meeting.worn_delays": False}, (5.99, 14.88, 6.02)),
@@ -213,19 +213,14 @@ def nodes(seconds):
     """CPU of the live nodes at 96 kHz, in one process and in three. Needs ROS 2, on Linux."""
     import live
 
-    from speaker_localization.nodes.clients.demo_player import node_command
-
     ways = (["pipeline_node"], ["tracker_node", "tdoa_node", "audio_capture_node"])
     for people in (3, 8):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             write_case(folder, Meeting(people=people, rate=96000, seconds=20).record(0))
-            source = {"capture.file": folder / "audio.wav", "capture.loop": True}
-            source["config"] = folder / "array.yaml"
             for executables in ways:
-                with live.Bench() as bench:
-                    commands = [node_command(each, source, "ours") for each in executables]
-                    pids = [bench._start([*each, "--log-level", "warn"]) for each in commands]
+                with live.Bench(folder) as bench:
+                    pids = [bench.ours(each, "ours") for each in executables]
                     bench.listen("ours")
                     bench.settle()
                     before_s = sum(map(live.cpu_s, pids))

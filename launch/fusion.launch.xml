@@ -13,9 +13,9 @@
       <param name="fusion.frame_id" value="$(var frame)" type="str"/>
       <param name="use_sim_time" value="$(var use_sim_time)"/>
     </node>
-    <let name="given_" value="false"/>
-    <let name="view" value="map"/>
-    <let name="view" value="$(var frame)" if="$(var given_$(var frame) true)"/>
-    <include file="$(dirname)/rviz.xml" if="$(var rviz)"/>
+    <include file="$(dirname)/derive.py"/>
+    <include file="$(dirname)/rviz.xml" if="$(var rviz)">
+      <arg name="view" value="$(var fusion_frame)"/>
+    </include>
   </group>
 </launch>

@@ -31,8 +31,7 @@
 
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
-    <!-- $(var given_X true) is false only for an empty X. $(eval) would run a file's name as code. -->
-    <let name="given_" value="false"/>
+    <include file="$(dirname)/derive.py"/>
     <let name="external" value=""/>
     <let name="external" value="true" unless="$(var capture)"/>
     <let name="node" value="$(dirname)/node.xml"/>
@@ -51,25 +50,24 @@
       <include file="$(var node)" if="$(var track)">
         <arg name="executable" value="tracker_node"/>
       </include>
-      <include file="$(var node)" if="$(and $(var track) $(var given_$(var model) true))">
+      <include file="$(var node)" if="$(and $(var track) $(var has_model))">
         <arg name="executable" value="classifier_node"/>
       </include>
     </group>
     <group if="$(and $(var track) $(var pose_from_tf))">
-      <include file="$(var node)" if="$(var given_$(var fixed_frame) true)">
+      <include file="$(var node)" if="$(var has_fixed_frame)">
         <arg name="executable" value="array_pose_node"/>
       </include>
     </group>
 
-    <let name="view" value="microphone_array"/>
-    <let name="view" value="$(var frame)" if="$(var given_$(var frame) true)"/>
-    <let name="view" value="$(var fixed_frame)" if="$(var given_$(var fixed_frame) true)"/>
-    <include file="$(dirname)/rviz.xml" if="$(var rviz)"/>
+    <include file="$(dirname)/rviz.xml" if="$(var rviz)">
+      <arg name="view" value="$(var tracks_frame)"/>
+    </include>
 
     <!-- A pattern, because the distributions differ in how they take a list of topics. -->
     <let name="topics" value="tdoa|array_pose"/>
     <let name="topics" value="$(var topics)|audio_stamped|audio_info|mute" if="$(var record_audio)"/>
-    <executable if="$(var given_$(var record) true)" output="screen"
-      cmd="ros2 bag record --output $(var record) --regex ^($(var ros_namespace)/?($(var topics))|/diagnostics)$"/>
+    <executable if="$(var records)" output="screen"
+      cmd="ros2 bag record --output $(var record) --regex ^($(var topic_prefix)/($(var topics))|/diagnostics)$"/>
   </group>
 </launch>

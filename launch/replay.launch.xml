@@ -16,11 +16,15 @@
   </include>
 
   <!-- Only inputs are played, or results would come twice. The delay lets the nodes start. -->
-  <let name="ns" value="$(eval '(\'/\' + \'$(var namespace)\'.strip(\'/\')).rstrip(\'/\')')"/>
-  <let name="source" value="tdoa"/>
-  <let name="source" value="audio_stamped" if="$(var from_audio)"/>
-  <executable unless="$(var repeat)" output="screen"
-    cmd="ros2 bag play $(var bag) --clock --delay 3 --rate $(var rate) --topics $(var ns)/$(var source) $(var ns)/array_pose $(var ns)/audio_info $(var ns)/mute"/>
-  <executable if="$(var repeat)" output="screen"
-    cmd="ros2 bag play $(var bag) --loop --clock --rate $(var rate) --topics $(var ns)/$(var source) $(var ns)/array_pose $(var ns)/audio_info $(var ns)/mute"/>
+  <group>
+    <push-ros-namespace namespace="$(var namespace)"/>
+    <include file="$(dirname)/derive.py"/>
+    <let name="ns" value="$(var topic_prefix)"/>
+    <let name="source" value="tdoa"/>
+    <let name="source" value="audio_stamped" if="$(var from_audio)"/>
+    <executable unless="$(var repeat)" output="screen"
+      cmd="ros2 bag play $(var bag) --clock --delay 3 --rate $(var rate) --topics $(var ns)/$(var source) $(var ns)/array_pose $(var ns)/audio_info $(var ns)/mute"/>
+    <executable if="$(var repeat)" output="screen"
+      cmd="ros2 bag play $(var bag) --loop --clock --rate $(var rate) --topics $(var ns)/$(var source) $(var ns)/array_pose $(var ns)/audio_info $(var ns)/mute"/>
+  </group>
 </launch>

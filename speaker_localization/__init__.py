@@ -31,6 +31,7 @@ _HOMES = {
     "Update": "core.speakers",
     "load_config": "files.parameters",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -41,4 +42,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return __all__

@@ -4,15 +4,19 @@ from pathlib import Path
 
 import click
 
-from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
+from speaker_localization.cli.inputs import (
+    INPUT_HELP,
+    AudioSource,
+    input_argument,
+    load_with_device,
+)
 from speaker_localization.cli.listening import with_progress
-from speaker_localization.cli.options import OUTPUT_FILE, config_option
+from speaker_localization.cli.options import OUTPUT_FILE, config_option, device_option
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.meeting.calibration import LatencyMeter
 from speaker_localization.files.atomic import refuse_overwriting
 from speaker_localization.files.parameters import (
     find_config,
-    load_config,
     read_parameters,
     write_parameters,
 )
@@ -26,15 +30,20 @@ LIVE_S = 12
 @config_option
 @click.option("--out", type=OUTPUT_FILE, help="Write the parameter file with the latencies.")
 @click.option("--headset", "names", multiple=True, help="Measure only this one. May be repeated.")
+@device_option
 def calibrate(
-    source: AudioSource, config_name: str, out: Path | None, names: tuple[str, ...]
+    source: AudioSource,
+    config_name: str,
+    out: Path | None,
+    names: tuple[str, ...],
+    device: str | None,
 ) -> None:
     """Measure how late each headset's audio arrives.
 
     Lay the headsets' microphones at the array's centre, and talk for ten seconds from a metre or
     more away. Without INPUT it listens to the sound card, and stores no audio.
     """
-    config = load_config(config_name)
+    config = load_with_device(config_name, device, source)
     known = [headset.name for headset in config.headsets]
     if not known:
         raise InputError(f"{config_name}: lists no headsets, so there is nothing to calibrate")

@@ -8,9 +8,14 @@ from pathlib import Path
 
 import click
 
-from speaker_localization.cli.inputs import INPUT_HELP, AudioSource, input_argument
+from speaker_localization.cli.inputs import (
+    INPUT_HELP,
+    AudioSource,
+    input_argument,
+    load_with_device,
+)
 from speaker_localization.cli.listening import with_progress
-from speaker_localization.cli.options import OUTPUT_FILE, config_option, plot_option
+from speaker_localization.cli.options import OUTPUT_FILE, config_option, device_option, plot_option
 from speaker_localization.core.check.findings import Level
 from speaker_localization.core.check.report import Report, examine
 from speaker_localization.core.check.survey import LONGEST_S, Survey
@@ -18,7 +23,7 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.audio import Recording
-from speaker_localization.files.parameters import find_config, load_config, write_with_microphones
+from speaker_localization.files.parameters import find_config, write_with_microphones
 from speaker_localization.files.shipped import load_weights
 from speaker_localization.files.sound_card import record
 from speaker_localization.plots.check import save_check
@@ -40,7 +45,7 @@ VERDICTS = {
 @config_option
 @click.option("--out", type=OUTPUT_FILE, help="Write a corrected parameter file.")
 @plot_option
-@click.option("--device", help="Sound card to listen to.  [default: capture.device]")
+@device_option
 @click.option(
     "--seconds",
     type=click.IntRange(1, round(LONGEST_S)),
@@ -63,9 +68,7 @@ def check(
 
     Exit status: 0 all is well, 1 a fault, 2 bad input, 3 too little evidence.
     """
-    if source.paths and device:
-        raise InputError("give either INPUT or --device, not both")
-    config = load_config(config_name, {"capture.device": device} if device else None)
+    config = load_with_device(config_name, device, source)
     refuse_overwriting([out, plot], [*source.files, find_config(config_name)])
     if out and not os.access(out if out.exists() else out.parent, os.W_OK):
         raise InputError(f"{out}: cannot be written")  # say so before the walk, not after it

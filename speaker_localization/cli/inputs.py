@@ -17,6 +17,7 @@ from speaker_localization.core.pose import PoseHistory
 from speaker_localization.files import audio
 from speaker_localization.files.audio import RAW_FORMATS, PcmLayout, Recording
 from speaker_localization.files.bags import SUFFIXES, Bag, is_bag
+from speaker_localization.files.parameters import load_config
 from speaker_localization.files.poses import read_poses
 
 INPUT_HELP = (
@@ -95,6 +96,15 @@ class AudioSource:
             raise InputError("standard input is a terminal; pipe audio into it")
         with click.open_file(str(self.paths[0]), "rb") as stream:
             yield audio.read_stream(stream, self.name, layout)
+
+
+def load_with_device(
+    config_name: str, device: str | None, source: AudioSource | None = None
+) -> Config:
+    """The parameters of a verb that can listen to a sound card in place of INPUT."""
+    if device and source and source.paths:
+        raise InputError("give either INPUT or --device, not both")
+    return load_config(config_name, {"capture.device": device} if device else None)
 
 
 def _check_order(paths: list[Path]) -> None:

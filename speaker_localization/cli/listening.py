@@ -12,6 +12,7 @@ from speaker_localization.core.arrays import Array
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.estimator import DelayEstimator
 from speaker_localization.core.delays.framing import BLOCK_S
+from speaker_localization.core.delays.health import ALL_ZERO
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.files.audio import Recording
 from speaker_localization.localizer import make_estimator
@@ -58,12 +59,16 @@ def with_warnings(recording: Recording, estimator: DelayEstimator) -> Recording:
 
     def pieces() -> Iterator[Array]:
         told: set[str] = set()
+        sounded = False
         for piece in recording.pieces:
+            sounded = sounded or bool(piece.any())
             yield piece
             for finding in estimator.findings:
                 if finding not in told:
                     told.add(finding)
                     warn(f"{recording.name}: {finding}")
+        if estimator.samples and not sounded:
+            warn(f"{recording.name}: {ALL_ZERO}")
 
     return replace(recording, pieces=pieces())
 

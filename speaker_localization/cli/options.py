@@ -15,6 +15,9 @@ config_option = click.option(
 )
 
 
+device_option = click.option(
+    "--device", help="The sound card to listen to.  [default: capture.device]"
+)
 pose_option = click.option("--pose", type=INPUT_PATH, help="CSV of the array's poses, if it moves.")
 
 

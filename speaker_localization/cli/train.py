@@ -10,9 +10,15 @@ import numpy as np
 
 from speaker_localization.cli import lessons
 from speaker_localization.cli.guide import guide
-from speaker_localization.cli.inputs import Verb
+from speaker_localization.cli.inputs import Verb, load_with_device
 from speaker_localization.cli.listening import listen
-from speaker_localization.cli.options import INPUT_PATH, OUTPUT_FILE, config_option, plot_option
+from speaker_localization.cli.options import (
+    INPUT_PATH,
+    OUTPUT_FILE,
+    config_option,
+    device_option,
+    plot_option,
+)
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.core.evidence import Evidence
@@ -26,7 +32,7 @@ from speaker_localization.core.sectors.layout import (
 from speaker_localization.core.sectors.trainer import Trainer
 from speaker_localization.files.atomic import refuse_overwriting, replacing
 from speaker_localization.files.labels import find_responses, read_labels
-from speaker_localization.files.parameters import find_config, load_config
+from speaker_localization.files.parameters import find_config
 from speaker_localization.files.sector_model import save_model
 from speaker_localization.files.sound_card import record
 from speaker_localization.plots.confusion import save_confusion
@@ -78,7 +84,7 @@ def _number(
 )
 @_number("--yaw-deg", -360, 360, 0, "Room: the array's heading.")
 @_number("--distance", 0.3, 50, 1.5, "Room: metres to the talker, where the walls allow.")
-@click.option("--device", help="Live: the sound card.  [default: capture.device]")
+@device_option
 @click.option("--topic", help="Live: listen to this ROS topic of delays, such as /tdoa, instead.")
 @_number("--seconds", 1, 600, 8, "Live: speech for each sector.")
 @_number("--walk", 0, 600, 5, "Live: seconds to get to the next sector.")
@@ -89,8 +95,7 @@ def train(config_name: str, out: Path, plot: Path | None, **options: Any) -> Non
     azimuth_deg, and may have elevation_deg, start_s and end_s. --plot draws the confusion matrix.
     """
     way = _chosen_way(options)
-    device = options["device"]
-    config = load_config(config_name, {"capture.device": device} if device else None)
+    config = load_with_device(config_name, options["device"])
     labels = read_labels(options["labels"]) if way == "labels" else []
     responses = find_responses(options["responses"]) if way == "responses" else []
     recordings = [*(label.file for label in labels), *(path for path, _ in responses)]

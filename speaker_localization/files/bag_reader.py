@@ -87,9 +87,7 @@ class BagReader:
             with Reader(self.path) as reader:
                 yield reader
         except Exception as error:  # damage shows as errors of SQLite, zstd, YAML, struct and more
-            hint = ""
-            if self.path.is_dir() and not (self.path / "metadata.yaml").exists():
-                hint = ". Name a file in it, or run `ros2 bag reindex`"
+            advice = "If its recorder was killed, mend it with `mcap recover` or `ros2 bag reindex`"
             raise InputError(
-                f"{self.path}: cannot be read as a bag: {str(error).rstrip('.'):.200}{hint}"
+                f"{self.path}: cannot be read as a bag: {str(error).rstrip('.'):.200}. {advice}"
             ) from None

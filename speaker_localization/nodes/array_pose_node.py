@@ -39,11 +39,11 @@ class ArrayPoseNode(BaseNode):
             newest = self._buffer.lookup_transform(array.fixed_frame, array.frame_id, Time())
         except self._lookup_error as error:
             text = f"no pose of {array.frame_id} in {array.fixed_frame}: {error}"
-            self._status.error("tf", text)
+            self._status.lacks("tf", text)
             return
         stamp_ns = stamp_of(newest) or now_ns  # a chain of static transforms has no time
         if (age_s := (now_ns - stamp_ns) / SECOND) > STALE_S:
-            self._status.error("tf", f"the pose of {array.frame_id} in TF is {age_s:.1f} s old")
+            self._status.lacks("tf", f"the pose of {array.frame_id} in TF is {age_s:.1f} s old")
         else:
             self._status.clear("tf")
         if stamp_ns != self._sent_ns:

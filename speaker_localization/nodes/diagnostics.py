@@ -11,6 +11,7 @@ from rclpy.node import Node
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 RECENT_S = 3.0  # how long a passing fault is shown
 LOG_AGAIN_S = 30.0
+STARTING_S = 5.0  # a shorter wait is not logged, since nodes start in any order
 
 
 class Status:
@@ -23,16 +24,23 @@ class Status:
         self.values: dict[str, object] = {}
         self._problems: dict[str, tuple[bytes, str, float]] = {}
         self._last_seen: dict[str, tuple[str, float]] = {}
+        self._lacking_since_s: dict[str, float] = {}
         self._log = log
 
     def warn(self, key: str, text: str, *, passing: bool = False) -> None:
         self._raise(key, WARN, text, passing)
 
-    def error(self, key: str, text: str, *, passing: bool = False, log: bool = True) -> None:
-        self._raise(key, ERROR, text, passing, log)
+    def error(self, key: str, text: str, *, passing: bool = False) -> None:
+        self._raise(key, ERROR, text, passing)
+
+    def lacks(self, key: str, text: str) -> None:
+        """An error about an input that may yet come. It is logged only if it lasts."""
+        since_s = self._lacking_since_s.setdefault(key, time.monotonic())
+        self._raise(key, ERROR, text, False, log=time.monotonic() - since_s > STARTING_S)
 
     def clear(self, key: str) -> None:
         self._problems.pop(key, None)
+        self._lacking_since_s.pop(key, None)
 
     def count(self, name: str, more: float = 1) -> None:
         total = self.values.get(name, 0)

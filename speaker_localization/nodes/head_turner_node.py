@@ -11,16 +11,19 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from speaker_localization.core.directions import wrap
+from speaker_localization.core.schema import Setting
 from speaker_localization.nodes.base import BaseNode, run
 
 CLOSE_ENOUGH = math.radians(4)  # a head that follows every degree only makes servo noise
+JOINT = Setting("head_yaw", "The joint's name in joint_states.", str)
+LIMIT_DEG = Setting(120.0, "How far it may turn each way.", float, "°", (0, 180))
 
 
 class HeadTurnerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("head_turner_node", [])
-        self._joint = self.declare_parameter("joint", "head_yaw").value
-        self._limit = math.radians(self.declare_parameter("limit_deg", 120.0).value)
+        self._joint = self.settings.declare("joint", JOINT)
+        self._limit = math.radians(self.settings.declare("limit_deg", LIMIT_DEG))
         self._angle: float | None = None
         self._array: PoseStamped | None = None
         self._status = self.diagnostics.add("head")

@@ -23,6 +23,7 @@ CONFIG = Setting("", "A preset's name or a parameter file; other parameters over
 
 class Parameters:
     def __init__(self, node: Node, sections: Sequence[str]) -> None:
+        self._node = node
         # rclpy shows undeclared parameters only here, and the microphones' names are the user's.
         given = {key: _plain(p.value) for key, p in node._parameter_overrides.items()}
         self._source = CONFIG.check("config", given.pop("config", ""))
@@ -57,6 +58,12 @@ class Parameters:
         if prefix not in self._sections:
             self._sections[prefix] = build(SECTIONS[prefix], prefix, self._values)
         return self._sections[prefix]
+
+    def declare(self, key: str, setting: Setting) -> Any:
+        """A parameter of this node alone. Returns its checked value."""
+        value = setting.check(key, self._values.get(key, setting.default))
+        self._node.declare_parameter(key, value, _describe(setting), ignore_override=True)
+        return value
 
     def _checked(self, sections: Sequence[str]) -> dict[str, Any]:
         if "array" in sections:

@@ -40,7 +40,7 @@ class VoiceNode(BaseNode):
     def _take_tracks(self, tracks: Tracks) -> None:
         update, pose = tracks.update, None
         if tracks.frame != self.config.array.frame_id:
-            if tracks.frame != self._poses.frame:
+            if self._poses.frame not in ("", tracks.frame):
                 self._lose_tracks()
                 raise InputError(
                     f'its frame is "{tracks.frame}", which is neither array.frame_id nor the '

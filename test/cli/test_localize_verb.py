@@ -91,3 +91,10 @@ def test_memory_does_not_grow_with_the_audio():
 def test_every_verb_has_help(verb):
     result = CliRunner().invoke(verbs, [verb, "--help"])
     assert (result.exit_code, result.output.startswith("Usage:")) == (0, True)
+
+
+def test_a_muted_recording_is_named_but_a_silent_beginning_is_not(folder):
+    soundfile.write(folder / "muted.wav", 0 * AUDIO, 16000)
+    soundfile.write(folder / "late.wav", np.vstack([0 * AUDIO, AUDIO]), 16000)
+    assert "muted.wav: every sample is zero" in localize(folder, "muted.wav").stderr
+    assert localize(folder, "late.wav").stderr == ""

@@ -174,3 +174,12 @@ def test_only_the_latest_few_of_the_silent_keep_a_beam():
 
 def test_a_large_ring_uses_every_other_microphone():
     assert spread_out(ring(16, 0.1), 8) == list(range(0, 16, 2))
+
+
+def test_a_speaker_who_is_found_late_is_as_loud_as_one_who_is_found_at_once():
+    audio = scene(SQUARE, 6, (0, 0, 6, 20))
+    audio += 0.5 * np.roll(scene(SQUARE, 6, (0, 0, 6, 130), hiss=0), 700, axis=0)  # an echo
+    late = steered(SQUARE)
+    late.steer(at(3, 20))
+    levels = [collect(each, audio)[1][4 * 16000 :].std() for each in (late, steered(SQUARE, 20))]
+    assert levels[0] == pytest.approx(levels[1], rel=0.1)

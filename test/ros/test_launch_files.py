@@ -12,7 +12,9 @@ import pytest
 import yaml
 
 from speaker_localization.core.config import find_setting
+from speaker_localization.files.parameters import read_parameters, write_parameters
 from speaker_localization.files.shipped import DATA
+from speaker_localization.nodes.launching import derive
 
 ROOT = Path(__file__).parents[2]
 FILES = sorted((ROOT / "launch").glob("*.xml"))
@@ -37,7 +39,7 @@ def test_everything_that_the_launch_files_name_exists(monkeypatch):
 
     text = "".join(path.read_text() for path in FILES)
     declared = {element.get("name") for element in elements("arg") + elements("let")}
-    assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared | {"ros_namespace"}
+    assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared | set(derive({"config": "nao"}))
     paths = [ROOT / "launch" / name for name in re.findall(r"\$\(dirname\)/([\w.]+)", text)]
     paths += [ROOT / name for name in re.findall(r"speaker_localization\)/([\w./]+)", text)]
     paths += [DATA / f"{name}.{end}" for name in ("demo", "meeting") for end in ("yaml", "flac")]
@@ -47,8 +49,30 @@ def test_everything_that_the_launch_files_name_exists(monkeypatch):
 def test_no_argument_is_evaluated_as_python():
     texts = [text for element in elements("*") for text in element.attrib.values()]
     evaluated = "".join(text.partition("$(eval")[2] for text in texts)
-    # ROS has refused a namespace by then, unless it is plain words.
-    assert set(re.findall(r"\$\(var (\w+)", evaluated)) == {"namespace"}
+    assert "$(var" not in evaluated
+
+
+def test_the_launch_files_follow_the_parameter_file_unless_an_argument_overrides_it(tmp_path):
+    settings = {"array.fixed_frame": "odom", "classifier.model": "m.npz", "fusion.frame_id": "hall"}
+    write_parameters(tmp_path / "a.yaml", settings)
+    assert derive({"config": str(tmp_path / "a.yaml"), "ros_namespace": "/"}) == {
+        "has_fixed_frame": "True",
+        "has_model": "True",
+        "records": "False",
+        "tracks_frame": "odom",
+        "fusion_frame": "hall",
+        "topic_prefix": "",
+    }
+    assert derive(
+        {"config": "missing", "frame": "ears", "record": "a'b", "ros_namespace": "/r1"}
+    ) == {
+        "has_fixed_frame": "False",
+        "has_model": "False",
+        "records": "True",
+        "tracks_frame": "ears",
+        "fusion_frame": "ears",
+        "topic_prefix": "/r1",
+    }
 
 
 def test_rviz_shows_topics_that_the_nodes_publish():
@@ -101,9 +125,11 @@ def test_the_demo_launches_after_colcon_build(ros, launch):
 def test_a_mounted_array_is_tracked_in_the_robots_frame(ros, launch):
     from watching import Watch
 
+    config = ros.folder / "robot.yaml"
+    write_parameters(config, read_parameters("respeaker_usb_4mic") | {"array.fixed_frame": "base"})
     process = launch(
-        *("live.launch.xml", "config:=respeaker_usb_4mic", "namespace:=robot", "loop:=true"),
-        *(f"file:={DATA}/demo.flac", "parent_frame:=base", "fixed_frame:=base"),
+        *("live.launch.xml", f"config:={config}", "namespace:=robot", "loop:=true"),
+        *(f"file:={DATA}/demo.flac", "parent_frame:=base"),
         *("z:=1", "yaw_deg:=90"),
     )
     watch = Watch(ros, "robot")

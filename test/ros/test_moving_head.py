@@ -60,7 +60,7 @@ class Head:
 
 def test_the_head_turns_to_a_speaker_but_not_to_an_interjection(ros):
     ros.start("pipeline_node", ros.config(SQUARE), {"capture.external": True})
-    ros.start("head_turner_node")
+    ros.start("head_turner_node", parameters={"limit_deg": 120})
     tracks = ros.collect(PointCloud2, "speakers/tracks")
     looked_at = ros.collect(PointStamped, "active_speaker")
     head = Head(ros, pose_subscribers=2)
@@ -82,6 +82,12 @@ def test_the_head_turns_to_a_speaker_but_not_to_an_interjection(ros):
     assert len(looked_at) == count
     assert min(yaws_deg) > 74
     assert abs(head.hear(5.2, (1, -60))[-1] + 60) < 6
+
+
+def test_the_head_turner_refuses_a_bad_limit_in_one_message(ros):
+    node = ros.start("head_turner_node", parameters={"limit_deg": 400})
+    assert node.wait() == 2
+    assert node.output == "error: limit_deg must be from 0 to 180 °, not 400\n"
 
 
 def test_a_missing_or_stale_pose_is_reported_and_never_taken_as_zero(ros):

@@ -22,6 +22,7 @@ OPPOSED, INVERTED_LOOKS = -0.6, 3
 LEAST_FLAT_SAMPLES = 8
 CLIPPING_SHOWN = 8  # windows
 PEAK_DECAY = 0.8  # for each window
+ALL_ZERO = "every sample is zero: the card is muted, or is the wrong one"
 
 
 def label(microphone: Microphone) -> str:

@@ -23,7 +23,6 @@ SILENT_ODDS, REST_ODDS = 0.2, 0.2  # against the loudest active speaker's
 NOISE_MARGIN = 2.0  # mean noise power over its tracked minimum
 SMOOTHING = 0.4  # of each beam's power, from frame to frame
 MOVED = 0.25  # share of the array's width by which paths change before what was learnt is void
-NEWCOMER = 0.1
 
 
 @dataclass
@@ -79,7 +78,7 @@ class Beams:
         self._speakers = {n: source for n, source in self._speakers.items() if n in known}
         for identity in aims.keys() - self._speakers.keys():
             self._speakers[identity] = self._new_source()
-            self._rest.packed *= NEWCOMER  # until now it has learnt this voice too
+            self._rest.packed[:] = 0  # it has learnt this voice too, and would go on claiming it
         self._fade(aims)
         self.ids = list(aims)
         self._sources = [*(self._speakers[identity] for identity in aims), self._rest]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from speaker_localization.core.arrays import Array
 from speaker_localization.core.delays.describer import Block, Describer
 from speaker_localization.core.delays.estimator import DelayEstimator
+from speaker_localization.core.delays.health import ALL_ZERO
 from speaker_localization.core.evidence import Evidence
 from speaker_localization.core.sectors.correlation import Correlator
 from speaker_localization.core.streams.continuity import Chunk
@@ -66,7 +67,7 @@ class DelayStage:
             return
         status.summary = "muted" if estimator.muted else "listening"
         if not chunk.samples.any():
-            status.warn("faults", "every sample is zero: the card is muted, or is the wrong one")
+            status.warn("faults", ALL_ZERO)
         elif findings := estimator.findings:
             report = status.error if sum(estimator.health.working) < 2 else status.warn
             report("faults", "; ".join(findings))

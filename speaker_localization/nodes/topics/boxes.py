@@ -19,7 +19,6 @@ SEND_DEPTH, RECEIVE_DEPTH = 25, 250
 LONGEST_WAIT_S = 1.0  # a message that has waited longer for the CPU is dropped
 FAST_DDS = b"\x01\x0f"
 SILENT_S = 1.0
-STARTING_S = 5.0  # shorter silences are not logged, since nodes start in any order
 
 
 def subscribe(
@@ -69,7 +68,7 @@ class Inbox:
         if silent:
             cause = "its publisher sends nothing" if self.publishers() else "nothing publishes it"
             text = f"no {what} on {self.topic} for {self.silent_s:.0f} s: {cause}"
-            self._status.error(self.topic, text, log=self.silent_s > STARTING_S)
+            self._status.lacks(self.topic, text)
         else:
             self._status.clear(self.topic)
         return silent

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from geometry_msgs.msg import PoseStamped
 
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.pose import POSE_LAG_S, Pose, PoseHistory
+from speaker_localization.core.pose import POSE_LAG_S, STALE_S, Pose, PoseHistory
 from speaker_localization.core.streams.placement import read_pose
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
 from speaker_localization.nodes.base import BaseNode
@@ -34,10 +34,8 @@ class PoseInput:
         if pose:
             self._status.clear("pose")
         else:
-            age_s = stamp_ns / SECOND - self._newest_s
-            cause = f"the newest is {abs(age_s):.1f} s {'older' if age_s > 0 else 'newer'} than it"
-            cause = "none has come" if math.isinf(age_s) else cause
-            self._status.error("pose", f"no pose on {self._inbox.topic} for the audio: {cause}")
+            cause = _why_missing(stamp_ns / SECOND - self._newest_s)
+            self._status.lacks("pose", f"no pose on {self._inbox.topic} for the audio: {cause}")
         return pose
 
     def _take(self, message: PoseStamped) -> None:
@@ -54,3 +52,11 @@ class PoseInput:
         self._newest_s = (stamp_of(message) or self._node.now_ns()) / SECOND
         self._history.add(self._newest_s, pose)
         self._on_pose()
+
+
+def _why_missing(age_s: float) -> str:
+    if math.isinf(age_s):
+        return "none has come"
+    if abs(age_s) <= STALE_S:
+        return "the first came after it"
+    return f"the newest is {abs(age_s):.1f} s {'older' if age_s > 0 else 'newer'} than it"
