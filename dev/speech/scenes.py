@@ -23,6 +23,7 @@ class Scene:
     active: np.ndarray  # (source, step)
     directions: np.ndarray  # (source, step, 3)
     is_person: np.ndarray  # (source,)
+    overhead: bool
 
 
 def random_array(rng):
@@ -46,6 +47,16 @@ def random_array(rng):
             points
         )
     return radius * (points - points.mean(axis=0))
+
+
+def random_mount(rng, ceiling_m, reach_m):
+    """The array's height, and the limits of a mouth's above it."""
+    kind = rng.choice(["head", "low", "ceiling"], p=[0.65, 0.25, 0.1])
+    if kind == "head":
+        return rng.uniform(0.75, 1.6), (-0.25, 0.7)
+    clear_m = 1.25 * reach_m + 0.1
+    array_z = clear_m + rng.uniform(0, 0.7) if kind == "low" else ceiling_m - clear_m
+    return array_z, (1.1 - array_z, 1.75 - array_z)
 
 
 def turns(rng, people):
@@ -99,21 +110,23 @@ def random_scene(mixer: Mixer) -> Scene:
     stated = random_array(rng)
     scale = rng.uniform(1, 1.22) if rng.random() < 0.2 and np.ptp(stated[:, 0]) > 1e-6 else 1
     size = rng.uniform([3.5, 3.5, 2.4], [10, 8, 3.6])
-    room = Room(size, rng.uniform(0.12, 0.9), RATE, rng)
-    centre = np.r_[size[:2] * rng.uniform(0.26, 0.74, 2), rng.uniform(0.75, 1.6)]
+    room = Room(size, rng.uniform(0.12, 0.9) if rng.random() < 0.92 else 0.03, RATE, rng)
+    array_z, heights = random_mount(rng, size[2], abs(stated[:, 2]).max())
+    centre = np.r_[size[:2] * rng.uniform(0.26, 0.74, 2), array_z]
     microphones = centre + scale * stated + rng.normal(0, rng.uniform(0, 0.0015), stated.shape)
     table_z = (centre[2] - rng.uniform(0.15, 0.5)) * (rng.random() < 0.3)
     people = rng.choice(5, p=[0.2, 0.15, 0.3, 0.26, 0.09])
     count = people + (rng.choice(4, p=[0.55, 0.27, 0.13, 0.05]) if people else rng.integers(1, 4))
     reach = np.pi if np.ptp(stated[:, 0]) > 1e-6 else 1.3
-    azimuths = np.zeros(2)
+    count = min(count, round(4 * reach))  # no more fit in front of a line
+    azimuths = np.zeros(0)
     while len(azimuths) != count or (np.diff(np.sort(azimuths)) < 0.4).any():
         azimuths = rng.uniform(-reach + 0.2, reach - 0.2, count)
     gains = turns(rng, people) if people else None
     audio = np.zeros((LENGTH, len(stated)), np.float32)
     active, directions = [], []
     for n, azimuth in enumerate(azimuths):
-        distance, height = rng.uniform(0.6 + 1.5 * abs(stated).max(), 3), rng.uniform(-0.25, 0.7)
+        distance, height = rng.uniform(0.6 + 1.5 * abs(stated).max(), 3), rng.uniform(*heights)
         walks = n < people and len(stated) <= 6 and rng.random() < 0.1
         speed = rng.uniform(-0.5, 0.5) * walks
 
@@ -137,12 +150,17 @@ def random_scene(mixer: Mixer) -> Scene:
     source = mixer.babble if rng.random() < 0.6 else np.tile(mixer.machine(), 2 * PARTS)
     starts = rng.integers(len(source) - LENGTH, size=len(stated))
     crowd = make_diffuse(np.stack([source[n : n + LENGTH] for n in starts], 1), microphones, RATE)
-    audio += level * mixer.level(crowd, rng.uniform(-30, -4))
+    audio += level * mixer.level(crowd, rng.uniform(-30, -4) - 20 * (rng.random() < 0.08))
     audio += level * mixer.level(
         rng.standard_normal(audio.shape, np.float32), rng.uniform(-50, -25)
     )
     audio *= 10 ** rng.uniform(-0.15, 0.15, len(stated))
     is_person = np.arange(count) < people
     return Scene(
-        stated, 0.5 * audio / abs(audio).max(), np.array(active), np.array(directions), is_person
+        stated,
+        0.5 * audio / abs(audio).max(),
+        np.array(active),
+        np.array(directions),
+        is_person,
+        array_z > 1.7,
     )

@@ -11,16 +11,20 @@ from scipy.signal import resample_poly
 from speaker_localization.core.config import Config
 from speaker_localization.core.delays.estimator import DelayEstimator
 from speaker_localization.core.directions import wrap
-from speaker_localization.core.geometry import Geometry
+from speaker_localization.core.geometry import Aperture, Geometry
 from speaker_localization.core.tracking.bearings import FreeField
 from speaker_localization.core.tracking.judge import SoundHistory
 from speaker_localization.files.shipped import load_weights
 
+UNMATCHED = np.pi, np.nan, np.nan
+
 
 def labelled_sounds(scene, rng):
-    """Features of each sound, and its azimuth and elevation errors from the nearest speaker."""
+    """Features of each sound, and its azimuth error, its elevation and the nearest speaker's."""
     speech_only, narrowband = rng.random() < 0.9, rng.random() < 0.06
-    config = Config.from_positions(scene.stated, {"tdoa.speech_only": bool(speech_only)})
+    looks_down = scene.overhead and Aperture(scene.stated).side[2] > 0.5
+    settings = {"tdoa.speech_only": bool(speech_only), "array.other_side": bool(looks_down)}
+    config = Config.from_positions(scene.stated, settings)
     audio = resample_poly(scene.audio, 1, 2) if narrowband else scene.audio
     estimator = DelayEstimator(config, RATE // 2 if narrowband else RATE, load_weights("speech"))
     geometry, history = Geometry(config), SoundHistory()
@@ -37,10 +41,10 @@ def labelled_sounds(scene, rng):
         truths = solver.solve(exact_s, None) if speaking.any() else []
         for bearing, features in zip(bearings, history.describe(evidence, bearings), strict=True):
             errors = [
-                (wrap(bearing.azimuth - truth.azimuth), bearing.elevation - truth.elevation)
+                (wrap(bearing.azimuth - truth.azimuth), bearing.elevation, truth.elevation)
                 for truth in truths
             ]
-            yield features, min(errors, key=lambda error: abs(error[0]), default=(np.pi, np.nan))
+            yield features, min(errors, key=lambda error: abs(error[0]), default=UNMATCHED)
 
 
 if __name__ == "__main__":

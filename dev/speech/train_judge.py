@@ -18,10 +18,11 @@ def losses(outputs, errors):
     """Cross-entropy of being a speaker, and the Student-t loss of a speaker's errors."""
     right = ((WRONG - errors[:, 0].abs()) / (WRONG - RIGHT)).clamp(0, 1)
     judging = nn.functional.binary_cross_entropy_with_logits(outputs[:, 0], right)
-    log_spreads = outputs[:, 1:]
-    scaled = errors.nan_to_num() * (-log_spreads).exp()
+    log_spreads, (azimuth, seen, true) = outputs[:, 1:3], errors.nan_to_num().T
+    left = torch.stack([azimuth, seen * (1 + outputs[:, 3]) - true], 1)
+    scaled = left * (-log_spreads).exp()
     misfit = log_spreads + (TAILS + 1) / 2 * torch.log1p(scaled**2 / TAILS)
-    return judging, (misfit * errors.isfinite() * (right[:, None] > 0)).mean()
+    return judging, (misfit * errors[:, :2].isfinite() * (right[:, None] > 0)).mean()
 
 
 def main(folder, epochs, target):
@@ -35,9 +36,9 @@ def main(folder, epochs, target):
     features = (features - centre) / spread
     network = nn.Sequential(
         *(nn.Linear(len(centre), 96), nn.ReLU(), nn.Dropout(0.1)),
-        *(nn.Linear(96, 48), nn.ReLU(), nn.Linear(48, 3)),
+        *(nn.Linear(96, 48), nn.ReLU(), nn.Linear(48, 4)),
     )
-    network[-1].bias.data[1:] = -3
+    network[-1].bias.data[1:3] = -3
     count = len(features) - HELD_OUT
     steps = count // BATCH
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)

@@ -162,7 +162,6 @@ NOT_SPEAKERS = {
     "tone": plane_wave(np.sin(np.arange(32000) * 0.2), SQUARE, direction(50)),
     "fan": plane_wave(NOISE[:, 0], SQUARE, direction(50)),
     "one live channel": voice(0, 2)[:, None] * [1, 0, 0, 0],
-    "one channel copied": voice(0, 2)[:, None] * [1, 1, 1, 1],
     "unrelated channels": np.stack([voice(0, 2, start_s=3 * n) for n in range(4)], axis=1),
 }
 
@@ -186,3 +185,12 @@ def test_tracking_goes_on_after_nan_samples():
     localizer = Localizer(Config.from_positions(SQUARE))
     assert active_at(localizer.feed(audio), 3) == {1: 110}
     assert localizer.estimator.damaged_blocks == 1
+
+
+@pytest.mark.parametrize("positions", [SQUARE, SOLID])
+def test_one_channel_copied_to_all_is_named_and_gives_no_direction(positions):
+    localizer = Localizer(Config.from_positions(positions))
+    updates = localizer.feed(voice(0, 2)[:, None] * np.ones(len(positions)))
+    assert not any(update.speakers for update in updates)
+    (finding,) = localizer.estimator.findings
+    assert finding.startswith("every channel carries the same signal")

@@ -1,4 +1,4 @@
-"""Moving arrays and the robot's own noises, in simulated rooms."""
+"""Moving arrays, echo and the robot's own noises, in simulated rooms."""
 
 import numpy as np
 import pytest
@@ -60,6 +60,20 @@ def test_someone_who_interrupts_the_ignored_loudspeaker_is_found():
     heard = [(u.time_s, s.azimuth) for u in updates for s in u.speakers if s.active]
     assert all(3 < time_s < 7.7 and apart_deg(azimuth, 128.7) < 10 for time_s, azimuth in heard)
     assert len(heard) * 0.08 > 2.5
+
+
+def test_a_quiet_talker_beside_a_machine_is_found_and_held():
+    keys = {"room.seconds": 12, "noises.fan.sound": "hiss", "noises.fan.level_db": 5}
+    keys |= {"noises.fan.position_m": [4.4, 2.2, 1.0]} | talker("john", [2.0, 4.4, 1.4], [2, 11])
+    rendering = simulate(SQUARE, keys)
+    assert score(track(rendering), rendering.truth)["error_%"] < 30
+
+
+@pytest.mark.parametrize(("array_z", "mouth"), [(1.2, [4.6, 4.0, 1.35]), (0.4, [4.0, 3.7, 1.5])])
+def test_echo_does_not_lift_a_level_arrays_speakers(array_z, mouth):
+    keys = {"room.seconds": 6, "room.rt60_s": 0.6, "arrays.a.position_m": [3.2, 3.0, array_z]}
+    rendering = simulate(SQUARE, keys | talker("john", mouth))
+    assert score(track(rendering), rendering.truth)["elevation_deg"] < 9
 
 
 def test_servo_noise_during_a_turn_neither_loses_nor_invents_a_speaker():

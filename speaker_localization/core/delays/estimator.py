@@ -43,6 +43,8 @@ class DelayEstimator:
         self._transform = ShortTimeTransform(framing, self._cutter.samples[:count])
         geometry = Geometry(config)
         self.health = MicrophoneHealth(count, geometry.width_m)
+        # Where no delay means straight ahead, copies cannot be told from a flawless recording.
+        self._has_broadside = math.hypot(*geometry.aperture.side[:2]) > 0.5
         self._floor, self._salience = NoiseFloor(framing.bins), Salience(framing.bins)
         self._speech = SpeechDetector(speech, framing.bins) if config.tdoa.speech_only else None
         self._ones = np.ones((2, FRAMES * framing.bins), np.float32)
@@ -106,7 +108,7 @@ class DelayEstimator:
             self.damaged_blocks += 1
             return None
         changed = self.health.update(levels, self._cutter.samples)
-        if sum(self.health.working) < 2:
+        if sum(self.health.working) < 2 or (self.health.copied and not self._has_broadside):
             return None
         if changed and self._finder:
             self._finder.use(np.array(self.health.working))

@@ -64,6 +64,10 @@ def polarities(samples: Array) -> Array:
     return mean
 
 
+def _are_copies(samples: Array | None, count: int) -> bool:
+    return samples is not None and bool((samples[1:count] == samples[0]).all())
+
+
 class MicrophoneHealth:
     def __init__(self, count: int, width_m: float = math.inf) -> None:
         self._in_phase = count > 2 and width_m < IN_PHASE_M
@@ -77,6 +81,8 @@ class MicrophoneHealth:
         self._deaf = [False] * count
         self._clipping = np.zeros(count, int)
         self.working: tuple[bool, ...] = (True,) * count
+        self.copied = False
+        """Whether the last block had one signal on every channel, as a sound server may send."""
         self.mean: Array = np.full(count, 1 / count, np.float32)
         """Weights that average over the working microphones."""
 
@@ -86,6 +92,7 @@ class MicrophoneHealth:
         The (microphone, sample) `samples` of the loudest blocks show clipping and polarity.
         """
         loudest, faintest = max(powers), min(powers)
+        self.copied = 0 < loudest < 1.0001 * faintest and _are_copies(samples, len(powers))
         if loudest > self._peak and samples is not None:
             self._peak = 2 * loudest
             self._clipping[flat_tops(samples[: len(powers)])] = CLIPPING_SHOWN
@@ -127,6 +134,8 @@ class MicrophoneHealth:
                 found.append(f"{label(microphone)} is {cause}, and is left out")
             elif self._clipping[index]:
                 found.append(f"{label(microphone)} is clipping; lower the gain")
+        if self.copied:
+            found.append("every channel carries the same signal; open the card itself, not a mix")
         if sum(self.working) < 2:
             found.append("fewer than two microphones work, so nothing can be tracked")
         return found

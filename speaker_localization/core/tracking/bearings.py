@@ -33,6 +33,16 @@ class Bearing(NamedTuple):
     microphones: int
     rank: int
 
+    def steepened(self, factor: float) -> "Bearing":
+        """With the elevation on each side multiplied."""
+        elevation, (other_azimuth, other_elevation) = self.elevation, self.mirror
+        factor = max(
+            0.0, min(factor, math.pi / 2 / (max(abs(elevation), abs(other_elevation)) + 1e-9))
+        )
+        return Bearing(
+            self.azimuth, factor * elevation, (other_azimuth, factor * other_elevation), *self[3:]
+        )
+
 
 def lasting_error(bearing: Bearing) -> float:
     """The standard deviation of the azimuth that no averaging removes."""

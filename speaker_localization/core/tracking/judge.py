@@ -8,6 +8,7 @@ trains it on simulated scenes.
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,15 @@ CELLS = 120  # of azimuth
 WIDTHS = np.radians([4.0, 13.0])
 MEMORIES_S = np.array([0.12, 0.6, 3.0, 15.0])
 TRAITS = 6
+
+
+class Verdict(NamedTuple):
+    chance: float
+    """That the sound is a speaker."""
+    azimuth_sigma: float
+    elevation_sigma: float
+    steepness: float
+    """The true elevation over the measured one. Echo shortens delays, as if from overhead."""
 
 
 class SoundHistory:
@@ -79,21 +89,20 @@ class Judge:
         self._weights = {name: value.astype(np.float32) for name, value in weights.items()}
         self._history = SoundHistory()
 
-    def weigh(
-        self, evidence: Evidence, bearings: list[Bearing]
-    ) -> list[tuple[float, float, float]]:
-        """For each sound: the chance that it is a speaker, and its azimuth and elevation errors."""
+    def weigh(self, evidence: Evidence, bearings: list[Bearing]) -> list[Verdict]:
         if math.isnan(bearings[0].azimuth):  # an upright line is judged as if it lay flat
             verdicts = self.weigh(evidence, [_laid_flat(bearing) for bearing in bearings])
-            return [(chance, 1.0, spread) for chance, spread, _ in verdicts]
+            return [Verdict(flat.chance, 1.0, flat.azimuth_sigma, 1.0) for flat in verdicts]
         w = self._weights
         features = self._history.describe(evidence, bearings)
         hidden = rectified(features, w["first"], w["first_bias"])
         hidden = rectified(hidden, w["second"], w["second_bias"])
         outputs = affine(hidden, w["last"], w["last_bias"]).tolist()
         return [
-            (0.5 + 0.5 * math.tanh(logit / 2), _spread(azimuth), _spread(elevation))
-            for logit, azimuth, elevation in outputs
+            Verdict(
+                0.5 + 0.5 * math.tanh(logit / 2), _spread(azimuth), _spread(elevation), 1 + rise
+            )
+            for logit, azimuth, elevation, rise in outputs
         ]
 
 

@@ -13,34 +13,23 @@ from speaker_localization.core.pose import Pose
 from speaker_localization.core.settings import TrackerSettings
 from speaker_localization.core.speakers import Update
 from speaker_localization.core.tracking.bearings import Bearing, BearingSolver
+from speaker_localization.core.tracking.hints import Hints
 from speaker_localization.core.tracking.judge import Judge
 from speaker_localization.core.tracking.track import Sound, Track
 
 # The least chance of being a speaker at which a sound does each of these.
-STEERS, SUSTAINS, WAKES, FOUNDS = 0.3, 0.6, 0.75, 0.9
+STEERS, SUSTAINS, WAKES, FOUNDS = 0.3, 0.6, 0.75, 0.93
 VOICED = 0.6  # the least share of speech in a founding sound
 ALONE = 0.5  # lowers SUSTAINS and WAKES for speech while nobody else is active
 FIRST_HOLD = 0.5  # of the usual hold, after one block of sound out of silence: a breath, perhaps
-MASKED = (
-    0.75  # a block counts this much as silence for each other person who may drown a speaker out
-)
+MASKED = 0.75  # a block is this much silence for each other person who may drown a speaker out
+LEAST_SPEECH = 0.1  # summed support of the voiced sounds in a block that holds a voice
+LONGEST_BLUR_S = 0.5  # a voice from no clear direction keeps the active speakers this much longer
 SAME = 1.2  # a block's further sounds within this many gates of a speaker are their echoes
 CROWDED = 1.5  # no speaker is founded within this many gates of an active one
 FLEETING_BLOCKS, FLEETING_S = 3, 3.0  # a speaker heard so briefly is forgotten so soon
 
-_kept_cues = itemgetter(*map(CUES.index, ("share", "speech", "frequency_hz")))
-
-
-def _convinces(sound: Sound) -> bool:
-    return sound.chance >= FOUNDS and sound.speech >= VOICED
-
-
-def _shows_speaking(sound: Sound, track: Track, active: list[Track]) -> bool:
-    if track not in active and track.blocks <= FLEETING_BLOCKS:
-        return _convinces(sound)
-    # Speech that can be nobody else's echo is theirs, even if noise blurs its direction.
-    alone = sound.speech >= VOICED and all(other is track for other in active)
-    return sound.chance >= (SUSTAINS if track in active else WAKES) * (ALONE if alone else 1)
+_kept_cues = itemgetter(*map(CUES.index, ("support", "share", "speech", "frequency_hz")))
 
 
 class BearingTracker:
@@ -55,7 +44,7 @@ class BearingTracker:
         self.settings = settings
         self.tracks: list[Track] = []
         self._solver, self._judge, self._rng = solver, Judge(judge), rng
-        self._last_id = 0
+        self._hints, self._last_id = Hints(), 0
 
     def update(self, evidence: Evidence, pose: Pose | None = None) -> Update:
         """Evidence must come in order of time. With a pose, speakers are in its fixed frame."""
@@ -65,10 +54,13 @@ class BearingTracker:
             for track in self.tracks:
                 track.carry(pose.position)
         served: list[Track] = []
-        for sound in self._judge_sounds(evidence, pose):
+        sounds, speech = self._judge_sounds(evidence, pose)
+        for sound in sounds:
             self._assign(sound, time_s, pose, served)
         if any(track.heard_s == time_s for track in served):
             self._excuse_silence(time_s)
+        elif speech >= LEAST_SPEECH:
+            self._bridge_blur(time_s)
         speakers = [track.report(time_s, self._active(track, time_s)) for track in self.tracks]
         return Update(time_s, tuple(speakers))
 
@@ -76,20 +68,21 @@ class BearingTracker:
         """Each speaker's particles, for display."""
         return {track.id: track.particles() for track in self.tracks}
 
-    def _judge_sounds(self, evidence: Evidence, pose: Pose | None) -> list[Sound]:
-        """The sounds that may be speakers, best first."""
+    def _judge_sounds(self, evidence: Evidence, pose: Pose | None) -> tuple[list[Sound], float]:
+        """The sounds that may be speakers, best first, and how much speech there is in all."""
         if not len(evidence.cues):
-            return []
-        bearings = self._solver.solve(evidence.delays_s, pose)
+            return [], 0.0
+        bearings, sounds, total = self._solver.solve(evidence.delays_s, pose), [], 0.0
         verdicts = self._judge.weigh(evidence, bearings)
-        sounds = [
-            Sound(bearing, *verdict, *_kept_cues(cues))
-            for bearing, verdict, cues in zip(
-                bearings, verdicts, evidence.cues.tolist(), strict=True
-            )
-            if verdict[0] >= STEERS and not self._ignores(bearing, pose)
-        ]
-        return sorted(sounds, key=lambda sound: sound.azimuth_sigma / sound.chance**2)
+        for bearing, verdict, cues in zip(bearings, verdicts, evidence.cues.tolist(), strict=True):
+            if self._ignores(bearing, pose):
+                continue
+            support, share, speech, frequency_hz = _kept_cues(cues)
+            total += support * speech * (speech >= VOICED)
+            if verdict.chance >= STEERS:
+                corrected = bearing.steepened(verdict.steepness)
+                sounds.append(Sound(corrected, *verdict[:3], share, speech, frequency_hz))
+        return sorted(sounds, key=lambda sound: sound.azimuth_sigma / sound.chance**2), total
 
     def _assign(self, sound: Sound, time_s: float, pose: Pose | None, served: list[Track]) -> None:
         if any(track.distance(sound, time_s) <= SAME for track in served):
@@ -104,12 +97,29 @@ class BearingTracker:
         )
         if track:
             served.append(track)
-            if _shows_speaking(sound, track, active):
+            if self._shows_speaking(sound, time_s, track, active):
                 track.hear(time_s, lone=not active)
             if self._active(track, time_s):
                 track.update(sound, time_s)
-        elif _convinces(sound) and all(distances[other] > CROWDED for other in active):
+        elif self._convinces(sound, time_s, active) and all(
+            distances[other] > CROWDED for other in active
+        ):
             self._found(sound, time_s, pose, served)
+
+    def _convinces(self, sound: Sound, time_s: float, active: list[Track]) -> bool:
+        """Whether a sound shows someone new. While another speaks, weak ones may be echoes."""
+        if sound.speech < VOICED:
+            return False
+        return sound.chance >= FOUNDS or (not active and self._hints.add(sound, time_s))
+
+    def _shows_speaking(
+        self, sound: Sound, time_s: float, track: Track, active: list[Track]
+    ) -> bool:
+        if track not in active and track.blocks <= FLEETING_BLOCKS:
+            return self._convinces(sound, time_s, active)
+        # Speech that can be nobody else's echo is theirs, even if noise blurs its direction.
+        alone = sound.speech >= VOICED and all(other is track for other in active)
+        return sound.chance >= (SUSTAINS if track in active else WAKES) * (ALONE if alone else 1)
 
     def _found(self, sound: Sound, time_s: float, pose: Pose | None, served: list[Track]) -> None:
         if len(self.tracks) >= self.settings.max_speakers:
@@ -124,10 +134,19 @@ class BearingTracker:
         served.append(track)
 
     def _excuse_silence(self, time_s: float) -> None:
-        talking = [track for track in self.tracks if self._active(track, time_s - BLOCK_S)]
+        talking = self._talking(time_s)
         for track in talking:
             if track.heard_s < time_s:
                 track.masked_s += (1 - MASKED ** (len(talking) - 1)) * BLOCK_S
+
+    def _bridge_blur(self, time_s: float) -> None:
+        """Beside a machine only a voice's lowest bins are heard, and they point poorly."""
+        for track in self._talking(time_s):
+            track.masked_s = max(track.masked_s, min(track.masked_s + BLOCK_S, LONGEST_BLUR_S))
+
+    def _talking(self, time_s: float) -> list[Track]:
+        """Those who were active before this block."""
+        return [track for track in self.tracks if self._active(track, time_s - BLOCK_S)]
 
     def _active(self, track: Track, time_s: float) -> bool:
         hold_s = self.settings.hold_s * (FIRST_HOLD if track.heard_once else 1)
