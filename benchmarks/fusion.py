@@ -12,7 +12,7 @@ import numpy as np
 from cases import VOICES, ring
 
 from speaker_localization import Config, Localizer, PoseHistory
-from speaker_localization.core.directions import wrap
+from speaker_localization.core.directions import unit_vector, wrap
 from speaker_localization.core.fusion.fuser import Fuser
 from speaker_localization.core.streams.placement import origin_of
 from speaker_localization.simulation.cases import load_sound
@@ -77,15 +77,23 @@ class Score:
         return "\n".join(lines)
 
 
-def render_talkers(number, keys, config, places, sounds, rng):
+def render_talkers(number, keys, config, places, sounds, rng, walks=False):
     """In two scenes of three, both talk all the time and from the same instant."""
     turns = ([0, 4, 5, 8.5], [2.5, 6, 7, 12]) if number % 3 == 0 else ([], [])
     for n, sound in enumerate(rng.choice(sounds, 2, replace=False).tolist()):
         talker = {"sound": sound, "position_m": [*places[n], rng.uniform(1.1, 1.6)]}
+        if walks and not n:
+            talker["position_m"] = short_walk(talker["position_m"], keys["room.size_m"], rng)
         keys |= {f"talkers.t{n}.{k}": v for k, v in (talker | {"turns_s": turns[n]}).items()}
     keys |= {"room.seconds": SECONDS, "room.snr_db": 20}
     scene = Scene.from_keys({key: np.array(value).tolist() for key, value in keys.items()})
     return list(render(scene, lambda _: config, load_sound, rng).values())
+
+
+def short_walk(start, size, rng):
+    """From the third second on, 0.5 to 1.5 m in 1.5 to 6 s."""
+    end = start + rng.uniform(0.5, 1.5) * unit_vector(rng.uniform(0, math.tau))
+    return [3, *start, 3 + rng.uniform(1.5, 6), *end.clip(0.4, size - 0.4)]
 
 
 def crosses_well(place, origins):
@@ -93,7 +101,7 @@ def crosses_well(place, origins):
     return abs(math.sin(cmath.phase(first / second))) >= math.sin(math.radians(30))
 
 
-def two_arrays(number, sounds, rng, score):
+def two_arrays(number, sounds, rng, score, walks=False):
     """Talkers are 0.7 to 3 m from both arrays, and at least 1 m from each other."""
     size = rng.uniform([6.5, 6.5, 2.6], [8, 7.5, 3.2])
     middle = size[:2] / 2 + rng.uniform(-0.2, 0.2, 2)
@@ -110,7 +118,7 @@ def two_arrays(number, sounds, rng, score):
         array |= {"clock_offset_s": starts_s[n] + n * CLOCK_ERROR_S, "clock_ppm": n * CLOCK_PPM}
         keys |= {f"arrays.a{n}.{key}": value for key, value in array.items()}
     config = Config.from_positions(ring(4, 0.032))
-    renderings, arrivals = render_talkers(number, keys, config, places, sounds, rng), []
+    renderings, arrivals = render_talkers(number, keys, config, places, sounds, rng, walks), []
     for n, rendering in enumerate(renderings):
         poses = PoseHistory()
         for time_s, pose in rendering.poses:
@@ -151,13 +159,15 @@ def round_the_room(count, number, sounds, rng, score):
 
 @click.command(help=__doc__)
 @click.option("--seed", default=12)
-@click.option("--scenes", default=30)
+@click.option("--scenes", default=90)
 @click.option("--voices", type=click.Path(exists=True, path_type=Path), help="A folder of speech.")
 def main(seed, scenes, voices):
     sounds = sorted(map(str, voices.iterdir())) if voices else VOICES
     for title, run, count in [
         ("Two arrays 2 m apart (CPU of the fusion alone)", two_arrays, scenes),
+        ("The same, and one talker walks", partial(two_arrays, walks=True), scenes // 3),
         ("4 microphones round the room", partial(round_the_room, 4), scenes // 3),
+        ("6 microphones round the room", partial(round_the_room, 6), scenes // 3),
         ("8 microphones round the room", partial(round_the_room, 8), scenes // 3),
     ]:
         rng, score = np.random.default_rng(seed), Score()

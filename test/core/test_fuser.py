@@ -1,5 +1,6 @@
 import cmath
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,6 +90,21 @@ def test_two_voices_that_start_together_make_no_ghost(arrays):
     assert len(updates) == 50
     assert_only_at(updates, [ANNA, BEN])
     assert {s.id for update in updates[12:] for s in update.speakers} == {1, 2}
+
+
+def test_a_track_that_wavers_is_steadied_and_one_that_leaves_is_followed():
+    def last_place(swing):
+        arrivals = list(tracks([ANNA], {0: [[0]], 1: [[0]]}))
+        for index in (-2, -4):
+            _, update = arrivals[index]
+            (speaker,) = update.speakers
+            swung = replace(speaker, azimuth=speaker.azimuth + swing, glimpse=None)
+            arrivals[index] = 0, Update(update.time_s, (swung,))
+        return placed(fuse(arrivals)[-1])[1]
+
+    assert last_place(SIGMA) == pytest.approx(last_place(0), abs=1e-6)
+    turned = cmath.phase((last_place(5 * SIGMA) - ARRAYS[0]) / (ANNA - ARRAYS[0]))
+    assert turned == pytest.approx(5 * SIGMA, abs=0.3 * SIGMA)
 
 
 def test_people_whom_different_arrays_hear_stay_bearings():

@@ -167,7 +167,9 @@ class Fuser:
         link = own[0].links.get(sighting)
         if sighting in own or not link or not link.moments:
             return ray
-        return Ray(ray.start, *link.direction())
+        others = (s for s in self._sightings[own[0].array].values() if s is not own[0])
+        rivals = [rival for s in others if (rival := s.links.get(sighting)) and rival.moments]
+        return Ray(ray.start, *link.direction(rivals))
 
 
 def _groups(everyone: Group) -> list[Group]:

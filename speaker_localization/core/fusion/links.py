@@ -4,6 +4,7 @@ Geometry cannot say: two talkers' bearings cross in four places. But from block 
 has the same mean frequency at every array, and rises above other voices at the same moments.
 """
 
+import cmath
 import itertools
 import math
 from collections import deque
@@ -12,7 +13,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from speaker_localization.core.directions import wrap
+from speaker_localization.core.arrays import Array
+from speaker_localization.core.directions import apart, wrap
 from speaker_localization.core.fusion.crossing import Ray, meet
 from speaker_localization.core.fusion.settings import FusionSettings
 from speaker_localization.core.speakers import UNKNOWN, Glimpse, Speaker
@@ -23,6 +25,8 @@ MEMORY = 0.98  # for each block in which a track is heard
 PAIRED, BORROWED, LEAD = 2.5, 3.5, 1.5  # log odds to link, and the edge of a link that stands
 SURE, TRUST = 15.0, 0.5  # log odds past doubt, and the share of them that other pairs gain
 UPRIGHT = 0.85
+RIVALRY = 1.2
+STILL = 1.3  # sigmas; a track that is this near to its own long mean has not moved
 MOMENTS, MODE_WIDTH = 100, math.radians(4)
 SHARED_SIGMA = math.radians(2)  # at least, for one person in a track that holds two
 
@@ -46,15 +50,30 @@ class Link:
     moments: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=MOMENTS))
     """Its azimuth, with a weight, when it sounded more like this track than like any other."""
 
-    def direction(self) -> tuple[float, float]:
-        """The commonest of those azimuths, and its error."""
+    def direction(self, rivals: list["Link"]) -> tuple[float, float]:
+        """The commonest of those azimuths, and its error.
+
+        A louder person on the same track is often taken for this one, so theirs count against it.
+        """
         azimuths, weights = np.transpose(self.moments)
-        apart = wrap(azimuths - azimuths[:, None])
-        near = weights * np.exp(-0.5 * (apart / MODE_WIDTH) ** 2)
-        mode = near.sum(axis=1).argmax()
-        shift = near[mode] @ apart[mode] / near[mode].sum()
-        spread = math.sqrt(weights @ apart[mode] ** 2 / weights.sum())
+        near = self._votes_for(azimuths)
+        density = near.sum(axis=1) / weights.sum()
+        for rival in rivals:
+            total = weights.sum() + sum(weight for _, weight in rival.moments)
+            density -= RIVALRY * rival._votes_for(azimuths).sum(axis=1) / total
+        mode = density.argmax()
+        offsets = wrap(azimuths - azimuths[mode])
+        shift = near[mode] @ offsets / near[mode].sum()
+        spread = math.sqrt(weights @ offsets**2 / weights.sum())
         return float(azimuths[mode] + shift), max(spread / 2, SHARED_SIGMA)
+
+    def _votes_for(self, candidates: Array) -> Array:
+        """(candidate azimuth, moment)"""
+        azimuths, weights = np.transpose(self.moments)
+        votes: Array = weights * np.exp(
+            -0.5 * (wrap(azimuths - candidates[:, None]) / MODE_WIDTH) ** 2
+        )
+        return votes
 
 
 @dataclass(eq=False)
@@ -68,6 +87,8 @@ class Sighting:
     """In how many it was heard."""
     upright: float = 0.0
     """Share of the recent blocks in which the array measured its elevation well."""
+    mean: complex = 0
+    """A long, weighted sum of its directions, which is steadier than the track."""
     links: dict["Sighting", Link] = field(default_factory=dict)
     partners: dict[int, "Sighting"] = field(default_factory=dict)
     """By array, the track that holds this one's voice. It may hold another's too."""
@@ -88,17 +109,32 @@ class Sighting:
         self.speaker = speaker
         if speaker.glimpse:
             self.blocks += 1
+            self._average(speaker.glimpse)
             self.upright += 0.1 * (math.isfinite(speaker.glimpse.elevation) - self.upright)
 
     def ray(self, settings: FusionSettings) -> Ray:
         sigma = math.hypot(self.speaker.sigma, math.radians(settings.pose_error_deg))
-        return Ray(complex(*self.origin[:2]), self.speaker.azimuth, sigma)
+        azimuth = cmath.phase(self.mean) if self._is_still else self.speaker.azimuth
+        return Ray(complex(*self.origin[:2]), azimuth, sigma)
 
     def odds(self, other: "Sighting") -> float:
         return self.links[other].odds if other in self.links else 0.0
 
     def meets(self, other: "Sighting", settings: FusionSettings) -> bool:
         return meet(self.ray(settings), other.ray(settings), settings.max_range_m)
+
+    @property
+    def _is_still(self) -> bool:
+        strayed = apart(cmath.phase(self.mean), self.speaker.azimuth)
+        return bool(self.mean) and strayed < STILL * self.speaker.sigma
+
+    def _average(self, glimpse: Glimpse) -> None:
+        """The sharpest sounds are also the least bent by echo, so they count far more."""
+        surprise = apart(glimpse.azimuth, self.speaker.azimuth) / glimpse.sigma
+        weight = glimpse.sigma**-4 / (1 + surprise**2 / 4)
+        self.mean = self.mean * (MEMORY if self._is_still else 0) + cmath.rect(
+            weight, glimpse.azimuth
+        )
 
 
 Group = list[Sighting]
