@@ -23,6 +23,7 @@ EVEN_RATIO, CLOSEST_RATIO = 0.37, 0.03  # log ratios of two mean frequencies
 PER_RATIO, MISSED, OUTSHONE = 0.67, 0.1, 1.8  # log odds
 MEMORY = 0.98  # for each block in which a track is heard
 PAIRED, BORROWED, LEAD = 2.5, 3.5, 1.5  # log odds to link, and the edge of a link that stands
+ONE_MOMENT = 0.45 * PAIRED  # both tracks gain it, and one chance likeness must not pair them
 SURE, TRUST = 15.0, 0.5  # log odds past doubt, and the share of them that other pairs gain
 UPRIGHT = 0.85
 RIVALRY = 1.2
@@ -39,7 +40,7 @@ def same_voice(own: Glimpse, other: Glimpse | None, elsewhere: float) -> float:
     if other is None:
         return -MISSED - OUTSHONE * math.sqrt(own.share * elsewhere)
     ratio = abs(math.log(own.frequency_hz / other.frequency_hz))
-    return PER_RATIO * math.log(EVEN_RATIO / (ratio + CLOSEST_RATIO))
+    return min(PER_RATIO * math.log(EVEN_RATIO / (ratio + CLOSEST_RATIO)), ONE_MOMENT)
 
 
 @dataclass
