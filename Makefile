@@ -10,8 +10,9 @@ demo: setup
 test:
 	@dev/setup test
 	@$(MAKE) --no-print-directory lint
-	@# DDS discovery between processes can lose a first message, so what fails is run once more.
-	dev/run pytest $(PYTEST_ARGS) test || dev/run pytest --last-failed test
+	dev/run pytest $(PYTEST_ARGS) test/core test/cli
+	@# DDS discovery can lose a first message, so a node test that fails is run once more.
+	dev/run pytest $(PYTEST_ARGS) test/ros || dev/run pytest --last-failed test/ros
 	dev/test-humble $(PYTEST_ARGS) test/core
 
 lint: setup

@@ -15,9 +15,10 @@ from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.pose import PoseHistory
 from speaker_localization.core.speakers import Update, speaking
-from speaker_localization.core.streams.placement import encode_tracks, origin_of, place
+from speaker_localization.core.streams.placement import origin_of, place
 from speaker_localization.core.streams.point_table import columns_of
 from speaker_localization.core.streams.stamps import SECOND
+from speaker_localization.core.streams.tracks_table import encode_tracks
 from speaker_localization.core.tracking.attention import Attention
 from speaker_localization.files.bag_reader import message_types
 from speaker_localization.files.bags import Bag

@@ -14,9 +14,10 @@ from speaker_localization.core.directions import angles_of
 from speaker_localization.core.errors import InputError, naming
 from speaker_localization.files.atomic import replacing
 from speaker_localization.files.audio import open_audio
-from speaker_localization.files.parameters import load_config, read_keys, write_parameters
+from speaker_localization.files.parameters import load_config, write_parameters
 from speaker_localization.files.results import write_results
 from speaker_localization.files.shipped import DATA
+from speaker_localization.files.yaml_keys import read_keys
 from speaker_localization.simulation.description import Scene
 from speaker_localization.simulation.scene import Rendering, render
 

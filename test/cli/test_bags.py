@@ -16,9 +16,9 @@ from speaker_localization.cli.main import verbs
 from speaker_localization.core.config import Config
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.streams.evidence_table import EvidenceTable
-from speaker_localization.core.streams.placement import decode_tracks
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.files.bag_reader import message_types
 from speaker_localization.files.bag_writer import make_message as make
 from speaker_localization.files.bag_writer import table_message

@@ -13,13 +13,9 @@ from speaker_localization.core.evidence import CUES, Evidence
 from speaker_localization.core.settings import TrackerSettings
 from speaker_localization.core.speakers import Glimpse, Speaker, Update, speaking
 from speaker_localization.core.streams.evidence_table import EvidenceTable
-from speaker_localization.core.streams.placement import (
-    decode_tracks,
-    encode_tracks,
-    place,
-    read_pose,
-)
+from speaker_localization.core.streams.placement import place, read_pose
 from speaker_localization.core.streams.point_table import columns_of, read_records
+from speaker_localization.core.streams.tracks_table import decode_tracks, encode_tracks
 from speaker_localization.core.tracking.attention import Attention
 
 TABLE = EvidenceTable(Config.from_positions(SQUARE))

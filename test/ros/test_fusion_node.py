@@ -8,9 +8,9 @@ from rig import AudioSender, yaw_of
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from speaker_localization.core.streams.placement import decode_tracks
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.simulation.cases import render_file
 
 ANNA, BEN = 2.6 + 2.9j, 3.7 + 2.7j  # their bearings cross in four places

@@ -7,9 +7,9 @@ from sensor_msgs.msg import PointCloud2
 from sounds import SOLID, apart_deg
 from visualization_msgs.msg import MarkerArray
 
-from speaker_localization.core.streams.placement import decode_tracks
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.localizer import Localizer
 
 

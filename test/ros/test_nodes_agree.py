@@ -9,9 +9,10 @@ from sounds import SQUARE, scene
 from tf2_msgs.msg import TFMessage
 from watching import Watch
 
-from speaker_localization.core.streams.placement import decode_tracks, place
+from speaker_localization.core.streams.placement import place
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.files.parameters import load_config
 from speaker_localization.localizer import Localizer
 

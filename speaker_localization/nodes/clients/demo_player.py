@@ -18,9 +18,9 @@ from sensor_msgs.msg import PointCloud2
 from speaker_localization.core.delays.framing import BLOCK_S
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.speakers import Update
-from speaker_localization.core.streams.placement import decode_tracks
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.nodes.clients.private_domain import private_domain
 
 PATIENCE_S = 60.0

@@ -8,7 +8,8 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from speaker_localization.core.speakers import Speaker, speaking
-from speaker_localization.core.streams.placement import ORIGIN, Place, Vector, encode_tracks, place
+from speaker_localization.core.streams.placement import ORIGIN, Place, Vector, place
+from speaker_localization.core.streams.tracks_table import encode_tracks
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.boxes import LATCHED, SEND_DEPTH, Outbox
 from speaker_localization.nodes.topics.messages import (

@@ -7,9 +7,10 @@ from sensor_msgs.msg import PointCloud2
 
 from speaker_localization.core.errors import InputError
 from speaker_localization.core.speakers import Update
-from speaker_localization.core.streams.placement import ORIGIN, Vector, decode_tracks
+from speaker_localization.core.streams.placement import ORIGIN, Vector
 from speaker_localization.core.streams.point_table import read_records
 from speaker_localization.core.streams.stamps import SECOND, stamp_of
+from speaker_localization.core.streams.tracks_table import decode_tracks
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.diagnostics import Status
 from speaker_localization.nodes.topics.boxes import Inbox

@@ -1,0 +1,62 @@
+"""The format of the `speakers/tracks` topic. docs/nodes.md describes it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from speaker_localization.core.arrays import Array
+from speaker_localization.core.speakers import UNKNOWN, Glimpse, Speaker
+from speaker_localization.core.streams.placement import ORIGIN, Vector, place
+
+NAME_BYTES = 64
+_UNHEARD = (UNKNOWN,) * len(Glimpse._fields)
+TRACK = np.dtype(
+    [
+        *((name, "<f4") for name in ("x", "y", "z")),
+        ("id", "<u4"),
+        *((name, "<f4") for name in ("azimuth", "elevation", "sigma", "position_sigma_m")),
+        *((name, "<f4") for name in ("facing", "confidence")),
+        *((name, "<f4") for name in ("array_x", "array_y", "array_z")),
+        *((f"glimpse_{name}", "<f4") for name in Glimpse._fields),
+        ("active", "u1"),
+        ("has_range", "u1"),
+        ("name", "u1", (NAME_BYTES + 2,)),  # two more keep the records aligned
+    ]
+)
+
+
+def encode_tracks(speakers: Sequence[Speaker], range_m: float, origin: Vector = ORIGIN) -> Array:
+    records = [
+        (
+            *(place(s, range_m, origin).position if s.is_placed else (UNKNOWN,) * 3),
+            *(s.id, s.azimuth, s.elevation, s.sigma, s.position_sigma_m, s.facing, s.confidence),
+            *(*(s.origin or origin), *(s.glimpse or _UNHEARD), s.active, s.has_range),
+            np.frombuffer(s.name.encode()[:NAME_BYTES].ljust(NAME_BYTES + 2, b"\0"), np.uint8),
+        )
+        for s in speakers
+    ]
+    return np.array(records, TRACK)
+
+
+def decode_tracks(table: Array) -> tuple[Speaker, ...]:
+    """Takes what `point_table.read_records` gives."""
+    return tuple(_speaker(record) for record in table)
+
+
+def _speaker(record: Array) -> Speaker:
+    value = {name: record[name].item() for name in TRACK.names or () if name != "name"}
+    glimpse = Glimpse(*(value[f"glimpse_{name}"] for name in Glimpse._fields))
+    return Speaker(
+        glimpse=None if math.isnan(glimpse.share) else glimpse,
+        position=(value["x"], value["y"], value["z"]) if value["has_range"] else (UNKNOWN,) * 3,
+        id=value["id"],
+        active=bool(value["active"]),
+        azimuth=value["azimuth"],
+        elevation=value["elevation"],
+        sigma=value["sigma"],
+        confidence=value["confidence"],
+        position_sigma_m=value["position_sigma_m"],
+        facing=value["facing"],
+        name=record["name"].tobytes().rstrip(b"\0").decode(errors="ignore"),
+    )
