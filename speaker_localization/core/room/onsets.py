@@ -16,6 +16,7 @@ HOP = 256  # samples that a hop of the audio becomes, at any rate
 BLOCK = FRAMES * HOP
 STEP = 16  # samples from one instant to the next
 LEAP, RECENT_S = 3.0, 0.008  # power must be this many times its recent mean
+STRICT_S = 0.004  # four microphones fit any four arrivals, so nothing else exposes an echo
 
 
 class OverlapAdd:
@@ -45,7 +46,8 @@ class Onsets:
         self._signals = np.zeros((microphones, STEP + BLOCK), np.float32)
         self._instants = sliding_window_view(self._signals, 2 * STEP, axis=1)[:, ::STEP]
         self._window = hann(2 * STEP) * (2 * STEP * HOP)
-        count, kept = BLOCK // STEP, np.exp(-HOP_S * STEP / HOP / RECENT_S)
+        recent_s = RECENT_S if microphones > 4 else STRICT_S
+        count, kept = BLOCK // STEP, np.exp(-HOP_S * STEP / HOP / recent_s)
         age = np.arange(count + 1)[:, None] - np.arange(count + 1)
         fading = np.tril(kept ** abs(age)) * np.r_[1, np.full(count, 1 - kept)]
         self._fading = (fading * (fading > 1e-6)).astype(np.float32)

@@ -3,6 +3,8 @@
 Delays between such microphones are as long as a frame, so whole blocks are correlated.
 """
 
+import math
+
 import numpy as np
 from scipy.fft import irfft, rfft
 
@@ -21,6 +23,8 @@ COLUMNS = ("x", "y", "z", "strength", "fresh", "speech")
 # Long sums find people who stay put, and a short one those who walk or have just begun.
 MEMORIES = np.array([0.92, 0.5], np.float32)[:, None, None]
 SEARCHES = (0, 0, 1)
+MOST_DEVIATIONS = 6.0  # for one pair: a few tall peaks may be echoes, or different people's
+ENOUGH_PAIRS = 8.6  # fewer cannot add up to a founding strength, so theirs is scaled up
 LEAST_SPEECH = 3.0  # weighted bins, below which a block is not searched
 PEAK, PEELED = np.arange(-1, 2), 3  # lags round a sound's delays; more in a narrower band
 
@@ -45,7 +49,8 @@ class RoomSounds(Describer):
         sounds = np.zeros((len(SEARCHES), len(COLUMNS)), np.float32)
         if speech >= LEAST_SPEECH:
             sounds[:, -1] = speech / float(block.weights.sum())
-            self._find(self._correlate(), sounds)
+            working = np.array(block.working)
+            self._find(self._correlate(), working[self._first] & working[self._second], sounds)
         return {EXTRA: sounds.ravel()}
 
     def _correlate(self) -> Array:
@@ -55,12 +60,16 @@ class RoomSounds(Describer):
         correlations: Array = circular.take(self._lags, axis=1)
         return correlations
 
-    def _find(self, correlations: Array, sounds: Array) -> None:
+    def _find(self, correlations: Array, live: Array, sounds: Array) -> None:
         """Each sound's peaks are taken away before the next search."""
         self._sums *= MEMORIES
         self._sums += correlations
-        sums = _in_deviations(self._sums)
-        fresh = widen(_in_deviations(correlations).ravel(), 1)
+        pairs = max(int(live.sum()), 1)
+        # So weighted, a sum over the pairs has a variance of one by chance.
+        weights = (live / math.sqrt(pairs)).astype(np.float32)[:, None]
+        sums = np.tanh(_in_deviations(self._sums) / MOST_DEVIATIONS) * (MOST_DEVIATIONS * weights)
+        sums *= max(1.0, math.sqrt(ENOUGH_PAIRS / pairs))
+        fresh = widen((_in_deviations(correlations) * weights).ravel(), 1)
         fresh -= fresh.mean()
         for row, memory in zip(sounds, SEARCHES, strict=True):
             place = self._search.best(sums[memory])
@@ -71,7 +80,6 @@ class RoomSounds(Describer):
 
 
 def _in_deviations(correlations: Array) -> Array:
-    """Scaled so that a sum over the pairs has a variance of one by chance."""
     variances = (correlations * correlations).mean(axis=-1, keepdims=True)
-    scaled: Array = correlations / np.sqrt(variances * correlations.shape[-2] + SILENCE)
+    scaled: Array = correlations / np.sqrt(variances + SILENCE)
     return scaled

@@ -18,8 +18,7 @@ PATH_SIGMA_M = 0.035  # of each microphone's path to a sound, whose position err
 WIDEST_SIGMA_M, HEIGHT_SIGMA_M = 1.0, 0.2  # a less certain height is not reported
 SWAY = np.diag([0.15, 0.15, 0.05]) ** 2  # m² for each second unheard, up to one
 GATE_M, WALK, WIDEST_GATE_M = 0.35, 0.7, 0.5
-# Least strengths: a constant, and a factor on the root of the number of pairs.
-STEERS, FOUNDS = (10.0, -0.3), (13.0, 0.1)
+STEERS, FOUNDS = 9.2, 12.3  # least strength
 SUSTAINS, WAKES = 2.2, 4.0  # least fresh strength
 VOICED = 0.5
 PROVEN_BLOCKS, UNPROVEN_S = 2, 1.5  # a speaker must lead this many blocks, without such a pause
@@ -68,8 +67,6 @@ class RoomTracker:
     ) -> None:
         """`settings` may be replaced between updates."""
         self.settings, self._geometry = settings, geometry
-        root = math.sqrt(len(geometry.pairs))
-        self._steers, self._founds = (base + more * root for base, more in (STEERS, FOUNDS))
         self._draws = rng.standard_normal((settings.particles, 3))
         self._filters: list[PlaceFilter] = []
         self._last_id = 0
@@ -83,7 +80,7 @@ class RoomTracker:
             if time_s - known.heard_s <= (settings.forget_s if known.id else UNPROVEN_S)
         ]
         sounds = evidence.extras.get(EXTRA, np.zeros(0)).reshape(-1, len(COLUMNS)).tolist()
-        sounds = [row for row in sounds if row[3] >= self._steers and row[4] >= SUSTAINS]
+        sounds = [row for row in sounds if row[3] >= STEERS and row[4] >= SUSTAINS]
         # A wall's echo also seems to come from one place, but it does not lead.
         for rank, row in enumerate(sorted(sounds, key=lambda row: -row[4])):
             if not in_sectors(math.atan2(row[1], row[0]), settings.ignore_deg):
@@ -113,12 +110,12 @@ class RoomTracker:
             known = self._filters[index]
             if known.heard_s == time_s or not (clear or self._active(known, time_s)):
                 return
-        elif clear and strength >= self._founds:
+        elif clear and strength >= FOUNDS:
             self._filters.append(known := PlaceFilter(place, noise, time_s))
         else:
             return
         known.update(place, noise, time_s)
-        known.led += clear and strength >= self._founds
+        known.led += clear and strength >= FOUNDS
         if not known.id and known.led >= PROVEN_BLOCKS:
             self._admit(known, time_s)
 
