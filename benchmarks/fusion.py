@@ -158,7 +158,7 @@ def round_the_room(count, number, sounds, rng, score):
 
 
 @click.command(help=__doc__)
-@click.option("--seed", default=12)
+@click.option("--seed", default=83)
 @click.option("--scenes", default=90)
 @click.option("--voices", type=click.Path(exists=True, path_type=Path), help="A folder of speech.")
 def main(seed, scenes, voices):

@@ -160,7 +160,8 @@ def mean_errors(config, recordings):
     return {name: value for name, value in means.items() if np.isfinite(value)}
 
 
-seeds_option = click.option("--seed", "seeds", type=int, multiple=True, default=[11])
+def seeds_option(*default):
+    return click.option("--seed", "seeds", type=int, multiple=True, default=default)
 
 
 @click.group(help=__doc__)
@@ -169,7 +170,7 @@ def main():
 
 
 @main.command()
-@seeds_option
+@seeds_option(11, 12, 13)
 def paper(seeds):
     """Table 1 of Gamper, Tervo and Lokki, at their 96 kHz."""
     meeting, figures = Meeting(rate=96000), {}
@@ -183,7 +184,7 @@ def paper(seeds):
 
 
 @main.command()
-@seeds_option
+@seeds_option(11)
 def cases(seeds):
     """The default method where the paper's assumptions fail."""
     figures = {

@@ -116,7 +116,7 @@ def report_cpu(folder, config, binaries, stock, seconds):
 
 @click.command(help=__doc__)
 @odas_options
-@click.option("--seed", default=11)
+@click.option("--seed", default=83)
 @click.option("--voices", type=click.Path(exists=True, path_type=Path), help="A folder of speech.")
 @click.option("--cpu-seconds", default=240, help="Length of the audio that CPU is measured on.")
 def main(binaries, stock, seed, voices, cpu_seconds):

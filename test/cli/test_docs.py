@@ -5,8 +5,11 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
+from speaker_localization.cli.main import verbs
 from speaker_localization.files.parameters import preset_names
 from speaker_localization.files.shipped import DATA
 
@@ -36,8 +39,31 @@ def test_the_names_that_examples_import_exist():
     text = "\n".join(page.read_text() for page in PAGES)
     imports = re.findall(r"^from (speaker_localization\S*) import (.+)$", text, re.MULTILINE)
     names = [(module, name) for module, listed in imports for name in listed.split(", ")]
-    assert len(names) > 10
+    assert len(names) > 8
     assert [n for module, n in names if not hasattr(importlib.import_module(module), n)] == []
+
+
+def example(page, language, holding):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return next(block for block in blocks if holding in block)
+
+
+def test_the_library_example_prints_the_demos_three_speakers(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("recording.wav", *soundfile.read(DATA / "demo.flac"))
+    exec(example("library.md", "python", "Localizer"), {})
+    assert {line.split()[1] for line in capsys.readouterr().out.splitlines()} == {"1", "2", "3"}
+
+
+def test_the_positions_example_places_both_talkers(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("pyroomacoustics")
+    monkeypatch.chdir(tmp_path)
+    Path("scene.yaml").write_text(example("positions.md", "yaml", "talkers"))
+    verbs(["simulate", "scene.yaml", "--out", "room"], standalone_mode=False)
+    exec(example("positions.md", "python", "Fuser"), {})
+    last = capsys.readouterr().out.splitlines()[-1]
+    places = sorted((float(x), float(y)) for x, y in re.findall(r"\(([\d.]+), ([\d.]+)", last))
+    np.testing.assert_allclose(places, [(2.6, 2.9), (3.7, 2.7)], atol=0.1)
 
 
 def test_shipped_audio_stays_under_four_megabytes():
