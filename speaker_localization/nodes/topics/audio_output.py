@@ -6,7 +6,7 @@ from speaker_localization.core.streams.pcm import PcmFormat
 from speaker_localization.nodes.base import BaseNode
 from speaker_localization.nodes.topics.audio_messages import AudioData, AudioDataStamped, AudioInfo
 from speaker_localization.nodes.topics.boxes import LATCHED, Outbox
-from speaker_localization.nodes.topics.messages import make_header
+from speaker_localization.nodes.topics.messages import make_header, restamp
 
 INFO_TICKS = 4  # audio_info is repeated, for volatile subscribers and bags that are split or sought
 
@@ -19,6 +19,7 @@ class AudioOutput:
         self._node, self._ticks = node, 0
         self._stamped = Outbox(node, AudioDataStamped, f"{prefix}audio_stamped")
         self._plain = Outbox(node, AudioData, f"{prefix}audio") if plain else None
+        self._message = AudioDataStamped(header=make_header(0, node.config.array.frame_id))
         self._info = AudioInfo(
             channels=pcm.channels,
             sample_rate=pcm.sample_rate,
@@ -36,16 +37,13 @@ class AudioOutput:
 
     def publish(self, data: bytes, stamp_ns: int) -> None:
         """`stamp_ns` is the capture time of the first sample."""
-
-        def audio() -> AudioData:
-            return AudioData(data=array.array("B", data))
-
-        frame = self._node.config.array.frame_id
-        self._stamped.offer(
-            lambda: AudioDataStamped(header=make_header(stamp_ns, frame), audio=audio())
-        )
-        if self._plain:
-            self._plain.offer(audio)
+        if self.wanted:
+            message = self._message
+            restamp(message.header, stamp_ns)
+            message.audio.data = array.array("B", data)
+            self._stamped.offer(lambda: message)
+            if self._plain:
+                self._plain.offer(lambda: message.audio)
 
     def close(self) -> None:
         self._node.on_tick.remove(self._tick)

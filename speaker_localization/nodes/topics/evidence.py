@@ -51,7 +51,7 @@ class EvidenceOrder:
 class EvidenceOutput:
     def __init__(self, node: BaseNode) -> None:
         self._table, self._frame = EvidenceTable(node.config), node.config.array.frame_id
-        self._outbox = Outbox(node, PointCloud2, "tdoa")
+        self._outbox, self._cloud = Outbox(node, PointCloud2, "tdoa"), PointCloud2()
 
     @property
     def wanted(self) -> bool:
@@ -59,7 +59,9 @@ class EvidenceOutput:
 
     def take(self, evidence: Evidence, stamp_ns: int) -> None:
         self._outbox.offer(
-            lambda: table_message(make_header(stamp_ns, self._frame), self._table.encode(evidence))
+            lambda: table_message(
+                make_header(stamp_ns, self._frame), self._table.encode(evidence), self._cloud
+            )
         )
 
 

@@ -1,4 +1,8 @@
-"""Builds the stock messages that carry speakers, and reads poses."""
+"""Builds the stock messages that carry speakers and tables.
+
+A message's constructor makes every nested default, even those that are passed in. So messages that
+go out with each block are filled in place, and kept for the next.
+"""
 
 import array
 from collections.abc import Iterable
@@ -6,7 +10,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PoseArray, Quaternion
 from geometry_msgs.msg import Pose as PoseMessage
 from sensor_msgs.msg import PointCloud2, PointField
@@ -20,8 +23,13 @@ from speaker_localization.core.streams.stamps import SECOND
 
 
 def make_header(stamp_ns: int, frame_id: str) -> Header:
-    seconds, nanoseconds = divmod(max(stamp_ns, 0), SECOND)
-    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
+    header = Header(frame_id=frame_id)
+    restamp(header, stamp_ns)
+    return header
+
+
+def restamp(header: Header, stamp_ns: int) -> None:
+    header.stamp.sec, header.stamp.nanosec = divmod(max(stamp_ns, 0), SECOND)
 
 
 def make_point(position: Iterable[float]) -> Point:
@@ -30,10 +38,15 @@ def make_point(position: Iterable[float]) -> Point:
 
 
 def make_pose(where: Place) -> PoseMessage:
-    x, y, z, w = where.orientation
-    return PoseMessage(
-        position=make_point(where.position), orientation=Quaternion(x=x, y=y, z=z, w=w)
-    )
+    pose = PoseMessage()
+    put(where, pose.position, pose.orientation)
+    return pose
+
+
+def put(where: Place, shift: Any, turn: Quaternion) -> None:
+    """Fills in a point or a vector, and a quaternion."""
+    shift.x, shift.y, shift.z = map(float, where.position)
+    turn.x, turn.y, turn.z, turn.w = where.orientation
 
 
 def pose_array(
@@ -44,17 +57,14 @@ def pose_array(
     return PoseArray(header=header, poses=poses)
 
 
-def table_message(header: Header, table: Array) -> PointCloud2:
-    """NumPy records as a table; `point_table.read_records` is the inverse."""
-    return PointCloud2(
-        header=header,
-        height=1,
-        width=len(table),
-        fields=_fields(table.dtype),
-        point_step=table.itemsize,
-        row_step=table.nbytes,
-        data=array.array("B", table.tobytes()),
-    )
+def table_message(header: Header, table: Array, cloud: PointCloud2 | None = None) -> PointCloud2:
+    """NumPy records as a table, in `cloud` if given; `point_table.read_records` is the inverse."""
+    cloud = cloud or PointCloud2()
+    cloud.header, cloud.fields = header, _fields(table.dtype)
+    cloud.height, cloud.width = 1, len(table)
+    cloud.point_step, cloud.row_step = table.itemsize, table.nbytes
+    cloud.data = array.array("B", table.tobytes())
+    return cloud
 
 
 @lru_cache(maxsize=16)

@@ -16,6 +16,7 @@ from speaker_localization.nodes.topics.messages import (
     make_header,
     make_point,
     pose_array,
+    put,
     table_message,
 )
 
@@ -27,6 +28,7 @@ class SpeakerTopics:
         self._tracks = Outbox(node, PointCloud2, "speakers/tracks")
         self._active = Outbox(node, PointStamped, "active_speaker")
         self._frames = Outbox(node, TFMessage, "/tf")
+        self._cloud = PointCloud2()
         # Robots may share /tf, so the namespace is a part of each voice's id.
         self._prefix = f"voice{node.get_namespace().rstrip('/')}_".replace("/", "_")
 
@@ -39,7 +41,9 @@ class SpeakerTopics:
     ) -> None:
         range_m = self._node.settings.section("tracker").nominal_range_m
         self._speakers.publish(pose_array(header, speakers, range_m, origin))
-        self._tracks.offer(lambda: table_message(header, encode_tracks(speakers, range_m, origin)))
+        self._tracks.offer(
+            lambda: table_message(header, encode_tracks(speakers, range_m, origin), self._cloud)
+        )
         if chosen:
             position = place(chosen, range_m, origin).position
             self._active.offer(lambda: PointStamped(header=header, point=make_point(position)))
@@ -68,7 +72,5 @@ def publish_mount(node: BaseNode) -> None:
 
 def _transform(header: Header, child: str, where: Place) -> TransformStamped:
     message = TransformStamped(header=header, child_frame_id=child)
-    shift, turn = message.transform.translation, message.transform.rotation
-    shift.x, shift.y, shift.z = where.position
-    turn.x, turn.y, turn.z, turn.w = where.orientation
+    put(where, message.transform.translation, message.transform.rotation)
     return message
