@@ -115,7 +115,8 @@ class Config:
 
     def check_audio(self, sample_rate: int, channels: int | None = None) -> None:
         settings_of(ArraySettings)["sample_rate"].check("the sample rate", sample_rate)
-        self._check_channel_count(self.least_channels if channels is None else channels)
+        if channels is not None:
+            self._check_channel_count(channels)
 
     def check_samples(self, audio: Array) -> None:
         if audio.ndim != 2:

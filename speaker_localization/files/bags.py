@@ -119,7 +119,7 @@ class Bag:
             samples += len(chunk.samples)
             for start in range(0, len(chunk.samples), block):
                 piece = chunk.samples[start : start + block]
-                muted = mute.covers_part(chunk, recorded_ns, start, len(piece))
+                muted = mute.was_used and mute.covers_part(chunk, recorded_ns, start, len(piece))
                 yield np.full_like(piece, np.nan) if muted else piece
 
     def _poses(self) -> Iterator[tuple[float, Pose]]:

@@ -14,10 +14,6 @@ class Block(NamedTuple):
     """(channel, sample) in the order of `Config.channels`: the history, then the block."""
     spectra: Array
     """(array microphone, frame, bin)"""
-    power: Array
-    """(frame, bin), averaged over the array."""
-    floor: Array
-    """(bin,) the noise's power."""
     weights: Array
     """(frame, bin) salience."""
     masks: Array

@@ -89,9 +89,7 @@ class DelayEstimator:
         masks = self._speech.update(power, floor) if self._speech else self._ones
         weights = self._salience.update(power, floor)
         extras: dict[str, Array] = {}
-        block = Block(
-            self._cutter.samples, spectra, power, floor, weights, masks, self.health.working
-        )
+        block = Block(self._cutter.samples, spectra, weights, masks, self.health.working)
         for describer in self._describers:
             extras |= describer.describe(block)
         if not self._finder:

@@ -21,11 +21,9 @@ class Hints:
         if sound.chance < LEAST_CHANCE:
             return False
         self._recent.append((time_s, sound.bearing.azimuth, sound.chance))
-        return (
-            sum(
-                chance
-                for heard_s, azimuth, chance in self._recent
-                if time_s - heard_s <= MEMORY_S and apart(azimuth, sound.bearing.azimuth) <= NEAR
-            )
-            >= ENOUGH
+        chances = (
+            chance
+            for heard_s, azimuth, chance in self._recent
+            if time_s - heard_s <= MEMORY_S and apart(azimuth, sound.bearing.azimuth) <= NEAR
         )
+        return sum(chances) >= ENOUGH

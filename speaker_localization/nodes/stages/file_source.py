@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 from speaker_localization.core.delays.framing import Framing
 from speaker_localization.core.errors import InputError
-from speaker_localization.core.streams.pcm import PcmFormat
+from speaker_localization.core.streams.pcm import PcmFormat, to_int16
 from speaker_localization.core.streams.stamps import duration_ns
 from speaker_localization.files.audio import open_audio
 from speaker_localization.nodes.base import BaseNode
@@ -57,7 +56,7 @@ class FileSource:
         while True:
             with open_audio(self._path) as recording:
                 for piece in recording.pieces:
-                    exact = piece if self.format.bits == 32 else (piece * 32768).astype(np.int16)
+                    exact = piece if self.format.bits == 32 else to_int16(piece)
                     data = rest + exact.tobytes()
                     whole = len(data) - len(data) % size
                     yield from (data[start : start + size] for start in range(0, whole, size))

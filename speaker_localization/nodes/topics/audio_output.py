@@ -37,13 +37,15 @@ class AudioOutput:
 
     def publish(self, data: bytes, stamp_ns: int) -> None:
         """`stamp_ns` is the capture time of the first sample."""
-        if self.wanted:
-            message = self._message
-            restamp(message.header, stamp_ns)
-            message.audio.data = array.array("B", data)
-            self._stamped.offer(lambda: message)
-            if self._plain:
-                self._plain.offer(lambda: message.audio)
+
+        def filled() -> AudioDataStamped:
+            restamp(self._message.header, stamp_ns)
+            self._message.audio.data = array.array("B", data)
+            return self._message
+
+        self._stamped.offer(filled)
+        if self._plain:
+            self._plain.offer(lambda: filled().audio)
 
     def close(self) -> None:
         self._node.on_tick.remove(self._tick)
